@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backend/reduce_plan.h"
+#include "format/scheme.h"
+
+namespace narrowcast {
+
+/// Where a scaled matrix lies. `scales` is unused for plain values.
+struct ScaledData {
+  void* codes;
+  void* scales;
+};
+
+/// A checked dequantize, fold and quantize. Plain data, so that a GPU kernel can take it by value.
+///
+/// With one input and a plain side (`Scheme::plain`) it is a quantize or a dequantize.
+struct ScaledPlan {
+  Scheme input;
+  Scheme output;
+  /// How a float32 result, divided by its scale if it has one, becomes a code.
+  Encoding encoding;
+  Operator op;
+  int32_t input_count;
+};
+
+/// Throws NCAST_UNSUPPORTED unless both schemes exist and the request can be met in float32.
+ScaledPlan plan_scaled(const Scheme& input, const Scheme& output, int input_count,
+                       const ReduceRequest& request, int device);
+
+}  // namespace narrowcast
