@@ -30,8 +30,8 @@ T& required(T* pointer, const char* role) {
 
 void read_sized_struct(const void* given, void* known, size_t known_size, const char* role);
 
-/// Copies a struct that starts with its size. Fields that an older caller lacks read as zero; fields
-/// that only a newer caller has must be zero. A null pointer reads as all zeros.
+/// Copies a struct that starts with its size. Fields that an older caller lacks read as zero;
+/// fields that only a newer caller has must be zero. A null pointer reads as all zeros.
 template <class Options>
 Options read_options(const Options* given, const char* role) {
   if (given != nullptr && given->size == sizeof(Options)) return *given;
@@ -41,6 +41,8 @@ Options read_options(const Options* given, const char* role) {
 }
 
 const Format& read_type(int32_t id);
+/// Checks all of a buffer but its address.
+Buffer read_extent(const ncast_buffer* buffer, const char* role);
 Buffer read_buffer(const ncast_buffer* buffer, const char* role);
 CastRequest read_cast(const ncast_cast_options* options);
 Scheme read_scheme(const ncast_scheme& scheme);
@@ -49,6 +51,8 @@ Scheme read_scheme(const ncast_scheme& scheme);
 ReduceRequest read_reduction(const ncast_reduce_options* options);
 std::optional<Scheme> read_wire(const ncast_reduce_options* options);
 
+void require_same_count(const Buffer& input, const Buffer& output);
+void require_same_device(const Buffer& input, const Buffer& output);
 /// Requires one device and one count.
 void require_alike(const Buffer& input, const Buffer& output);
 void require_disjoint(const Buffer& input, const Buffer& output);

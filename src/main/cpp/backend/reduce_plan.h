@@ -26,11 +26,10 @@ struct ReduceRequest {
 /// The arithmetic that gives a reduction its bits.
 enum class Method : uint8_t {
   kNative,          ///< The accumulator is a type that the machine computes in.
-  kRoundEachStep,   ///< Compute in float32, then round to a narrower accumulator.
-  kRoundFromExact,  ///< The same, for the roundings that float32's own would disturb.
-  kIntegerAverage,  ///< Sum in 128 bits, then divide.
-  kExactSum,        ///< Sum with no rounding at all.
-  kComplexProduct,
+  kRoundEachStep,   ///< Compute in float32, then round to nearest in a narrower accumulator.
+  kRoundFromExact,  ///< A narrow accumulator with a rounding that float32's own would disturb.
+  kExactIntegers,   ///< Sum in 128 bits.
+  kExactFloats,     ///< Sum with no rounding at all.
 };
 
 /// A checked reduction. Plain data, so that a GPU kernel can take it by value.
@@ -44,6 +43,25 @@ struct ReducePlan {
   Method method;
   uint8_t parts;
   int32_t input_count;
+
+  HOST_DEVICE bool is_complex_product() const { return parts == 2 && op == Operator::kProd; }
+  HOST_DEVICE int32_t divisor() const { return op == Operator::kAvg ? input_count : 1; }
+
+  /// The bits that a sum can gain over its largest input.
+  HOST_DEVICE int carry_bits() const {
+    return input_count == 1 ? 0 : highest_bit(static_cast<uint64_t>(input_count - 1)) + 1;
+  }
+
+  /// Whether dividing an exact sum in `wide`, then casting, rounds as if only once. It does if the
+  /// quotient's own rounding cannot land on one of the output's values or ties.
+  HOST_DEVICE bool can_divide_in(const Format& wide) const {
+    if (divisor() == 1) return true;
+    if (output.format.id == wide.id) return output.rounding == Rounding::kNearestEven;
+    const bool via_float16 = output.rounding == Rounding::kViaFloat16;
+    const int tie_bits = (via_float16 ? 10 : output.format.fraction_bits) + 2;
+    return output.format.is_float() && output.rounding != Rounding::kStochastic &&
+           tie_bits + carry_bits() <= wide.fraction_bits + 1;
+  }
 };
 
 /// The one answer to whether a type, an operator, an accumulator and a device go together.

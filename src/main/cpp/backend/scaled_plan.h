@@ -29,4 +29,8 @@ struct ScaledPlan {
 ScaledPlan plan_scaled(const Scheme& input, const Scheme& output, int input_count,
                        const ReduceRequest& request, int device);
 
+/// Where blocks follow one another in memory, makes `shape` one long row, which kernels go through
+/// fastest. Returns the plan that gives the same bytes for the shape as it then stands.
+ScaledPlan flatten_if_possible(const ScaledPlan& plan, Shape& shape);
+
 }  // namespace narrowcast

@@ -7,10 +7,13 @@
 ///
 /// On the host it is always inlined. Files that are compiled for wider instruction sets include it,
 /// and the linker must never pick one of their copies for a caller that runs on any CPU.
+/// HOST_DEVICE_CALL is for large functions, which such files must not use.
 #if defined(__CUDACC__) || defined(__HIPCC__)
 #define HOST_DEVICE __host__ __device__ __forceinline__
+#define HOST_DEVICE_CALL __host__ __device__ __noinline__ inline
 #else
 #define HOST_DEVICE [[gnu::always_inline]] inline
+#define HOST_DEVICE_CALL inline
 #endif
 
 namespace narrowcast {

@@ -50,9 +50,12 @@ ncast_status ncast_allocate(ncast_buffer* buffer, ncast_stream stream);
 /* Frees what ncast_allocate gave, after any GPU work that is queued on it. */
 ncast_status ncast_free(const ncast_buffer* buffer);
 
-/* Copies bits between buffers of one type and count, on any devices. A copy that involves the CPU
- * is done on return; one between GPU buffers is queued. */
+/* Copies bits between buffers of one type and count, on any devices. A copy within one GPU is
+ * queued. Any other is done on return; its stream is the input's if that is on a GPU. */
 ncast_status ncast_copy(const ncast_buffer* input, const ncast_buffer* output, ncast_stream stream);
+
+/* Waits for all the work that is queued on a device, on any stream. */
+ncast_status ncast_synchronize(int32_t device);
 
 /* Creates a stream that does not wait for the default stream. */
 ncast_status ncast_stream_create(int32_t device, ncast_stream* stream);

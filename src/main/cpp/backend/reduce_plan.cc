@@ -1,0 +1,165 @@
+#include "backend/reduce_plan.h"
+
+#include <limits>
+#include <string>
+
+#include "base/error.h"
+
+namespace narrowcast {
+namespace {
+
+constexpr const char* kOperatorNames[] = {"sum",         "prod",        "min",        "max",
+                                          "avg",         "bitwise-and", "bitwise-or", "bitwise-xor",
+                                          "logical-and", "logical-or",  "logical-xor"};
+
+constexpr const Format& kFloat32 = kFormats[NCAST_FLOAT32];
+constexpr const Format& kFloat64 = kFormats[NCAST_FLOAT64];
+constexpr bool kHasFloat80 = std::numeric_limits<long double>::digits == 64;
+
+bool has_operator(const Format& format, Operator op) {
+  if (format.is_integer()) return true;
+  if (format.kind == Kind::kBool) return is_logical(op);
+  if (format.is_complex()) return is_additive(op) || op == Operator::kProd;
+  return op <= Operator::kAvg;
+}
+
+const Format& wide_type_of(const Format& input) {
+  if (!part_of(input).is_narrow_float()) return kFormats[input.id];
+  return input.is_complex() ? kFormats[NCAST_COMPLEX64] : kFloat32;
+}
+
+bool runs_on(const Format& format, int device) {
+  const Format& part = part_of(format);
+  return part.bits <= 64 || (device == NCAST_CPU && (part.id != NCAST_FLOAT80 || kHasFloat80));
+}
+
+bool can_accumulate(const Format& accumulator, const Format& input, Operator op, int device) {
+  const int id = accumulator.id;
+  const bool is_offered = id == input.id || id == NCAST_FLOAT16 || id == NCAST_FLOAT32 ||
+                          id == NCAST_FLOAT64 || id == NCAST_INT64 || accumulator.is_complex();
+  const bool too_narrow_to_average = op == Operator::kAvg && part_of(accumulator).is_narrow_float();
+  return is_offered && holds_every_value(accumulator, input) && has_operator(accumulator, op) &&
+         !too_narrow_to_average && runs_on(accumulator, device);
+}
+
+bool can_be_exact(const Format& input, Operator op) {
+  return is_additive(op) && part_of(input).bits <= 64;
+}
+
+[[noreturn]] void refuse_operator(const Format& input, Operator op) {
+  std::string accepted;
+  for (int other = 0; other <= NCAST_LOGICAL_XOR; ++other) {
+    if (!has_operator(input, static_cast<Operator>(other))) continue;
+    accepted += text(accepted.empty() ? "" : ", ", kOperatorNames[other]);
+  }
+  fail(NCAST_UNSUPPORTED, name_of(input), " has no ", name_of(op), "; its operators are ",
+       accepted);
+}
+
+[[noreturn]] void refuse_accumulator(const char* refused, const Format& input, Operator op,
+                                     int device) {
+  std::string accepted = can_be_exact(input, op) ? "auto, wide, exact" : "auto, wide";
+  for (const Format& other : kFormats) {
+    if (can_accumulate(other, input, op, device)) accepted += text(", ", name_of(other));
+  }
+  fail(NCAST_UNSUPPORTED, "the ", name_of(op), " of ", name_of(input),
+       " cannot use the accumulator ", refused, "; it accepts ", accepted);
+}
+
+/// Whether plain arithmetic in `wide` already gives the exact sum or average, cast once.
+bool is_exact_in(const Format& wide, const ReducePlan& plan) {
+  const int span = plan.input.max_exponent() + 1 - plan.input.min_exponent();
+  return span + plan.carry_bits() <= wide.fraction_bits + 1 && plan.can_divide_in(wide);
+}
+
+void choose_exact_method(ReducePlan& plan) {
+  plan.method = Method::kNative;
+  if (plan.input.is_integer()) {
+    plan.accumulator = Encoding::nearest(kFormats[NCAST_INT64]);
+    if (plan.input.bits == 64) plan.method = Method::kExactIntegers;
+  } else {
+    const Format& wide = is_exact_in(kFloat32, plan) ? kFloat32 : kFloat64;
+    plan.accumulator = Encoding::nearest(wide);
+    if (!is_exact_in(wide, plan)) plan.method = Method::kExactFloats;
+  }
+}
+
+void choose_narrow_method(ReducePlan& plan) {
+  const Encoding& step = plan.accumulator;
+  const bool picks_an_input = plan.op == Operator::kMin || plan.op == Operator::kMax;
+  const bool keeps_inputs = step.overflow == Encoding::nearest(step.format).overflow;
+  const bool only_step_is_the_cast =
+      plan.input_count == 2 && step.format.id == plan.output.format.id && step.rounds_to_nearest();
+  if (plan.input_count == 1 || (picks_an_input && keeps_inputs) ||
+      (only_step_is_the_cast && !plan.is_complex_product())) {
+    plan.method = Method::kNative;
+    plan.accumulator = Encoding::nearest(kFloat32);
+  } else {
+    const bool float32_serves = step.rounds_to_nearest() && !plan.is_complex_product();
+    plan.method = float32_serves ? Method::kRoundEachStep : Method::kRoundFromExact;
+  }
+}
+
+void check_output(const Format& input, const Format& output, int device) {
+  if (input.is_complex() != output.is_complex() || output.bits < 8 || output.kind == Kind::kScale) {
+    fail(NCAST_UNSUPPORTED, "a reduction of ", name_of(input), " cannot write ", name_of(output),
+         "; its output must be ",
+         input.is_complex() ? "complex" : "a real number of 8 bits or more");
+  }
+  require_type_on_device(output, device);
+}
+
+}  // namespace
+
+const char* name_of(Operator op) { return kOperatorNames[static_cast<int>(op)]; }
+
+const Format& check_reduction(const Format& input, const ReduceRequest& request, int device) {
+  const Operator op = request.op;
+  if (input.bits < 8 || input.kind == Kind::kScale) {
+    fail(NCAST_UNSUPPORTED, name_of(input), " is for casts and scaled tensors only; cast it to a ",
+         "type of 8 bits or more to take its ", name_of(op));
+  }
+  require_type_on_device(input, device);
+  if (!runs_on(input, device)) {
+    fail(NCAST_UNSUPPORTED, name_of(input), " has arithmetic on x86-64 only; cast it to ",
+         input.is_complex() ? "complex256" : "float128");
+  }
+  if (!has_operator(input, op)) refuse_operator(input, op);
+  switch (request.accumulate) {
+    case Accumulate::kAuto:
+      return op == Operator::kAvg ? wide_type_of(input) : kFormats[input.id];
+    case Accumulate::kWide:
+      return wide_type_of(input);
+    case Accumulate::kExact:
+      if (!can_be_exact(input, op)) refuse_accumulator("exact", input, op, device);
+      return kFormats[input.id];
+    default:
+      if (!can_accumulate(*request.accumulator, input, op, device)) {
+        refuse_accumulator(name_of(*request.accumulator), input, op, device);
+      }
+      return *request.accumulator;
+  }
+}
+
+ReducePlan plan_reduction(const Format& input, const Format& output, int input_count,
+                          const ReduceRequest& request, int device) {
+  const Format& accumulator = part_of(check_reduction(input, request, device));
+  check_output(input, output, device);
+  ReducePlan plan{part_of(input),
+                  Encoding::nearest(accumulator),
+                  plan_encoding(part_of(output), request.cast, Rounding::kNearestEven),
+                  request.op,
+                  Method::kNative,
+                  static_cast<uint8_t>(input.is_complex() ? 2 : 1),
+                  input_count};
+  const bool is_integer_average = request.op == Operator::kAvg && accumulator.is_integer();
+  if (request.accumulate == Accumulate::kExact || is_integer_average) {
+    choose_exact_method(plan);
+  } else if (accumulator.is_narrow_float()) {
+    plan.accumulator = plan_encoding(accumulator, request.cast, Rounding::kNearestEven);
+    choose_narrow_method(plan);
+  }
+  return plan;
+}
+
+}  // namespace narrowcast

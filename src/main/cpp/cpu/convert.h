@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backend/backend.h"
+#include "cpu/kernels.h"
+
+namespace narrowcast::cpu {
+
+/// The address of element `index`, which is even for a 4-bit format.
+inline const void* element_at(const Format& format, const void* data, int64_t index) {
+  return static_cast<const char*>(data) + format.bytes_for(index);
+}
+
+inline void* element_at(const Format& format, void* data, int64_t index) {
+  return static_cast<char*>(data) + format.bytes_for(index);
+}
+
+/// Whether to write an output of this size past the caches, which it would only flush.
+inline bool bypasses_cache(const Execution& execution, int64_t output_bytes) {
+  return execution.bypass_cache || output_bytes >= (int64_t{8} << 20);
+}
+
+/// Whether `Kernels::sum` can write this encoding.
+inline bool has_vector_path(const Encoding& encoding) {
+  return has_vector_path(encoding.format) &&
+         (encoding.format.id != NCAST_FLOAT32 || encoding.is_ieee_default());
+}
+
+/// Casts real elements on this thread, by the fastest path that the pair has. Even between equal
+/// formats NaNs become canonical. The caller holds a `FloatEnvironment`.
+void convert(const Kernels& kernels, const Format& format, const void* input,
+             const Encoding& encoding, void* output, int64_t count, int64_t first_index = 0,
+             bool bypass_cache = false);
+
+void cast(const CastPlan& plan, const void* input, void* output, int64_t count,
+          const Execution& execution);
+
+}  // namespace narrowcast::cpu

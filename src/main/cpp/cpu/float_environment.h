@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace narrowcast::cpu {
+
+/// Gives this thread IEEE arithmetic (subnormals on, nearest-even, no traps) while it lives.
+///
+/// Callers may have turned flush-to-zero on, as PyTorch does on request and some libraries on load.
+class FloatEnvironment {
+ public:
+  FloatEnvironment() : saved_(read()) {
+    if ((saved_ & kControlBits) != kStandard) write(kStandard);
+  }
+
+  ~FloatEnvironment() {
+    if ((saved_ & kControlBits) != kStandard) write(saved_);
+  }
+
+  FloatEnvironment(const FloatEnvironment&) = delete;
+  FloatEnvironment& operator=(const FloatEnvironment&) = delete;
+
+ private:
+#if defined(__x86_64__)
+  static constexpr uint64_t kControlBits = 0xFFC0;
+  static constexpr uint64_t kStandard = 0x1F80;
+
+  static uint64_t read() { return _mm_getcsr(); }
+  static void write(uint64_t state) { _mm_setcsr(static_cast<uint32_t>(state)); }
+#else
+  static constexpr uint64_t kControlBits = ~uint64_t{0};
+  static constexpr uint64_t kStandard = 0;
+
+  static uint64_t read() {
+    uint64_t state = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(state));
+    return state;
+  }
+  static void write(uint64_t state) { asm volatile("msr fpcr, %0" : : "r"(state) : "memory"); }
+#endif
+
+  uint64_t saved_;
+};
+
+}  // namespace narrowcast::cpu

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+
+#include "format/encoding.h"
+#include "format/format.h"
+#include "format/operator.h"
+
+namespace narrowcast::cpu {
+
+/// The elements in a wide buffer on the stack: a few such buffers stay in the first-level cache.
+constexpr int64_t kBlock = 512;
+
+/// How far ahead of its reads a streaming loop asks for memory.
+constexpr int64_t kPrefetchBytes = 2048;
+
+/// Whether `Kernels::sum` reads and writes this format.
+HOST_DEVICE constexpr bool has_vector_path(const Format& format) {
+  return format.is_float() && format.bits >= 8 && format.bits <= 32;
+}
+
+/// Upcast each input, add them in order in float32, divide and downcast. With one input, a cast.
+struct SumJob {
+  Format input;
+  /// A float32 output must have IEEE's default rules.
+  Encoding encoding;
+  const void* const* inputs;
+  int32_t input_count;
+  int32_t divisor;
+  void* output;
+  int64_t first_index;
+  bool bypass_cache;
+};
+
+/// The loops that are compiled once for each instruction set, from `target/`. Pointers may be
+/// misaligned. An output may be the same bytes as an input of its own width.
+struct Kernels {
+  /// As NARROWCAST_CPU_TARGET spells it.
+  const char* name;
+
+  /// Does elements [`begin`, `end`) of the job.
+  void (*sum)(const SumJob& job, int64_t begin, int64_t end);
+
+  /// Between float32 and any float of 4 to 16 bits, one lane at a time.
+  void (*decode)(const Format& format, const void* codes, float* values, int64_t count);
+  void (*encode)(const Encoding& encoding, const void* values, void* codes, int64_t count,
+                 int64_t first_index);
+  /// Rounds to the nearest value of such a format.
+  void (*round)(const Encoding& encoding, float* values, int64_t count);
+
+  /// From and to bool, an integer, float32 or float64, with the default rules.
+  void (*to_double)(const Format& format, const void* input, double* output, int64_t count);
+  void (*from_double)(const Format& format, const void* input, void* output, int64_t count);
+  void (*to_odd_float)(const void* doubles, float* output, int64_t count);
+
+  /// `output = a op b`, in bool, an integer, float32 or float64.
+  void (*combine)(const Format& format, Operator op, const void* a, const void* b, void* output,
+                  int64_t count);
+  /// Adds float32 or float64 terms, and makes a sum NaN once it has been rounded.
+  void (*add_or_spoil)(const Format& format, const void* terms, double* sums, int64_t count);
+
+  /// These three work on consecutive blocks of `block` values; the last may be short.
+  void (*raise_amax)(const void* values, int64_t count, int64_t block, uint32_t* amax);
+  void (*divide_blocks)(const void* values, int64_t count, int64_t block, const float* scales,
+                        float* output);
+  void (*multiply_blocks)(float* values, int64_t count, int64_t block, const float* scales);
+
+  void (*decode_int8)(const void* codes, float* values, int64_t count);
+  void (*encode_int8)(const float* values, void* codes, int64_t count);
+};
+
+/// The best kernels for this CPU, or those that NARROWCAST_CPU_TARGET names.
+const Kernels& kernels();
+
+}  // namespace narrowcast::cpu

@@ -1,0 +1,234 @@
+#include "cpu/scaled.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "cpu/convert.h"
+#include "cpu/threads.h"
+#include "format/scale.h"
+
+namespace narrowcast::cpu {
+namespace {
+
+constexpr const Format& kFloat32 = kFormats[NCAST_FLOAT32];
+
+/// The most values that pass through the buffers at once.
+constexpr int64_t kRun = 1024;
+
+/// Consecutive elements of one row.
+struct Run {
+  int64_t row;
+  int64_t column;
+  int64_t count;
+};
+
+/// A scheme laid over one matrix.
+struct Layout {
+  Layout(const Scheme& scheme, Shape shape)
+      : scheme(scheme),
+        scaler(scheme),
+        block(scheme.block_in(shape)),
+        grid(scheme.grid_in(shape)) {}
+
+  int64_t first_scale_of(const Run& run) const {
+    return run.row / block.rows * grid.columns + run.column / block.columns;
+  }
+
+  const Scheme& scheme;
+  Scaler scaler;
+  Shape block;
+  Shape grid;
+};
+
+/// Carries runs from the inputs, through float32, to the output. One for each thread.
+class Pipeline {
+ public:
+  Pipeline(const Kernels& kernels, const ScaledPlan& plan, const ScaledData* inputs,
+           ScaledData output, Shape shape, const Execution& execution)
+      : kernels_(kernels),
+        plan_(plan),
+        inputs_(inputs),
+        output_(output),
+        shape_(shape),
+        from_(plan.input, shape),
+        to_(plan.output, shape),
+        first_index_(execution.first_index),
+        bypass_cache_(bypasses_cache(execution, plan.output.code.bytes_for(shape.count()))) {}
+
+  void write_plain(const Run& run) {
+    const int64_t at = position_of(run);
+    convert(kernels_, kFloat32, fold(run), plan_.encoding,
+            element_at(plan_.output.code, output_.codes, at), run.count, first_index_ + at,
+            bypass_cache_);
+  }
+
+  /// Quantizes whole blocks: `rows` rows of the columns of `top`. Unless they are a single run,
+  /// they are computed twice, first for their scales; the second time they come from the cache.
+  void write_blocks(const Run& top, int64_t rows) {
+    clear_amax(top);
+    if (rows == 1 && top.count <= kRun) {
+      const void* values = fold(top);
+      kernels_.raise_amax(values, top.count, to_.block.columns, amax_);
+      choose_scales(top);
+      return encode(top, values);
+    }
+    for_each_run(top, rows, [&](const Run& run) { measure(run); });
+    choose_scales(top);
+    for_each_run(top, rows, [&](const Run& run) { encode(run, fold(run)); });
+  }
+
+  /// The two passes apart, for a part of a row that lies in one block.
+  uint32_t amax_of(const Run& part) {
+    amax_[0] = 0;
+    for_each_run(part, 1, [&](const Run& run) { measure(run); });
+    return amax_[0];
+  }
+
+  void write_with_scale(const Run& part, float scale) {
+    scales_[0] = scale;
+    for_each_run(part, 1, [&](const Run& run) { encode(run, fold(run)); });
+  }
+
+ private:
+  template <class Body>
+  static void for_each_run(const Run& top, int64_t rows, const Body& body) {
+    for (int64_t row = top.row; row < top.row + rows; ++row) {
+      for (int64_t done = 0; done < top.count; done += kRun) {
+        body(Run{row, top.column + done, lesser(kRun, top.count - done)});
+      }
+    }
+  }
+
+  int64_t position_of(const Run& run) const { return run.row * shape_.columns + run.column; }
+
+  /// Returns the run of one input as float32: where it lies, or decoded into `buffer`.
+  const void* dequantize(const ScaledData& input, const Run& run, float* buffer) {
+    const Format& code = plan_.input.code;
+    const void* codes = element_at(code, input.codes, position_of(run));
+    if (code.id == NCAST_FLOAT32) return codes;
+    if (code.id == NCAST_INT8) {
+      kernels_.decode_int8(codes, buffer, run.count);
+    } else {
+      convert(kernels_, code, codes, Encoding::nearest(kFloat32), buffer, run.count);
+    }
+    if (plan_.input.is_scaled()) apply_scales(input.scales, run, buffer);
+    return buffer;
+  }
+
+  void apply_scales(const void* stored, const Run& run, float* values) {
+    const int64_t block = from_.block.columns;
+    const int64_t head = lesser(block - run.column % block, run.count);
+    const int64_t count = 1 + divide_up(run.count - head, block);
+    const int64_t first = from_.first_scale_of(run);
+    float scales[kRun];
+    for (int64_t i = 0; i < count; ++i) scales[i] = from_.scaler.load_scale(stored, first + i);
+    kernels_.multiply_blocks(values, head, head, scales);
+    kernels_.multiply_blocks(values + head, run.count - head, block, scales + 1);
+  }
+
+  const void* fold(const Run& run) {
+    const void* result = dequantize(inputs_[0], run, result_);
+    for (int k = 1; k < plan_.input_count; ++k) {
+      kernels_.combine(kFloat32, plan_.op, result, dequantize(inputs_[k], run, term_), result_,
+                       run.count);
+      result = result_;
+    }
+    if (plan_.op == Operator::kAvg && plan_.input_count > 1) {
+      const auto divisor = static_cast<float>(plan_.input_count);
+      kernels_.divide_blocks(result_, run.count, run.count, &divisor, result_);
+    }
+    return result;
+  }
+
+  void clear_amax(const Run& top) {
+    std::fill_n(amax_, divide_up(top.count, to_.block.columns), 0);
+  }
+
+  void measure(const Run& run) {
+    kernels_.raise_amax(fold(run), run.count, to_.block.columns, amax_);
+  }
+
+  void choose_scales(const Run& top) {
+    const int64_t first = to_.first_scale_of(top);
+    const int64_t count = divide_up(top.count, to_.block.columns);
+    for (int64_t i = 0; i < count; ++i) {
+      scales_[i] = to_.scaler.scale_for(amax_[i]);
+      to_.scaler.store_scale(output_.scales, first + i, scales_[i]);
+    }
+  }
+
+  void encode(const Run& run, const void* values) {
+    void* codes = element_at(plan_.output.code, output_.codes, position_of(run));
+    kernels_.divide_blocks(values, run.count, to_.block.columns, scales_, term_);
+    if (plan_.output.code.id == NCAST_INT8) return kernels_.encode_int8(term_, codes, run.count);
+    convert(kernels_, kFloat32, term_, plan_.encoding, codes, run.count);
+  }
+
+  const Kernels& kernels_;
+  const ScaledPlan& plan_;
+  const ScaledData* inputs_;
+  ScaledData output_;
+  Shape shape_;
+  Layout from_;
+  Layout to_;
+  int64_t first_index_;
+  bool bypass_cache_;
+  alignas(64) float result_[kRun];
+  alignas(64) float term_[kRun];
+  uint32_t amax_[kRun];
+  float scales_[kRun];
+};
+
+}  // namespace
+
+void reduce_scaled(const ScaledPlan& given, const ScaledData* inputs, ScaledData output,
+                   Shape shape, const Execution& execution) {
+  if (shape.count() == 0) return;
+  const Kernels& table = kernels();
+  const ScaledPlan plan = flatten_if_possible(given, shape);
+  const Layout to(plan.output, shape);
+  const int64_t unit_bytes =
+      plan.input.code.bytes_for(1) * plan.input_count + plan.output.code.bytes_for(1);
+
+  if (plan.output.is_scaled() && shape.rows == 1 && to.grid.count() == 1) {
+    uint32_t amax = 0;
+    std::mutex amax_mutex;
+    for_each_range(shape.columns, unit_bytes, kRun, execution, [&](int64_t begin, int64_t end) {
+      const uint32_t part =
+          Pipeline(table, plan, inputs, output, shape, execution).amax_of({0, begin, end - begin});
+      const std::lock_guard lock(amax_mutex);
+      amax = greater(amax, part);
+    });
+    for_each_range(shape.columns, unit_bytes, kRun, execution, [&](int64_t begin, int64_t end) {
+      const float scale = to.scaler.scale_for(amax);
+      if (begin == 0) to.scaler.store_scale(output.scales, 0, scale);
+      Pipeline(table, plan, inputs, output, shape, execution)
+          .write_with_scale({0, begin, end - begin}, scale);
+    });
+    return;
+  }
+
+  // A panel is as many whole blocks, side by side, as fit a run, or else one.
+  Shape panel{1, kRun};
+  if (plan.output.is_scaled()) {
+    panel = {to.block.rows, greater<int64_t>(kRun / to.block.columns, 1) * to.block.columns};
+  }
+  const int64_t across = divide_up(shape.columns, panel.columns);
+  const int64_t panels = divide_up(shape.rows, panel.rows) * across;
+  const int64_t panel_bytes = panel.rows * lesser(panel.columns, shape.columns) * unit_bytes;
+  for_each_range(panels, panel_bytes, 1, execution, [&](int64_t begin, int64_t end) {
+    Pipeline pipeline(table, plan, inputs, output, shape, execution);
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t row = i / across * panel.rows;
+      const int64_t column = i % across * panel.columns;
+      const Run top{row, column, lesser(panel.columns, shape.columns - column)};
+      if (plan.output.is_scaled()) {
+        pipeline.write_blocks(top, lesser(panel.rows, shape.rows - row));
+      } else {
+        pipeline.write_plain(top);
+      }
+    }
+  });
+}
+
+}  // namespace narrowcast::cpu

@@ -1,0 +1,102 @@
+#include "cpu/threads.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+#include "base/environment.h"
+
+namespace narrowcast::cpu {
+namespace {
+
+/// More threads than this add nothing to work that waits for memory.
+constexpr int kMostDefaultThreads = 16;
+
+struct Job {
+  const std::function<void(int64_t)>& task;
+  const int64_t count;
+  std::atomic<int64_t> next{0};
+  int helpers = 0;
+
+  void work() {
+    for (int64_t index = next++; index < count; index = next++) task(index);
+  }
+};
+
+/// Workers that help with one job at a time. A caller waits only for those that joined its job, so
+/// it finishes even if none can start, or if they were lost in a fork.
+class Pool {
+ public:
+  Pool() {
+    try {
+      for (int i = 1; i < thread_count(); ++i) std::thread([this] { serve(); }).detach();
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer workers will do
+    }
+  }
+
+  void run(Job& job) {
+    if (taken_.exchange(true)) return job.work();
+    publish(&job);
+    job_posted_.notify_all();
+    job.work();
+    publish(nullptr);
+    std::unique_lock lock(mutex_);
+    helper_left_.wait(lock, [&] { return job.helpers == 0; });
+    taken_ = false;
+  }
+
+ private:
+  void publish(Job* job) {
+    const std::lock_guard lock(mutex_);
+    job_ = job;
+  }
+
+  [[noreturn]] void serve() {
+    pthread_setname_np(pthread_self(), "narrowcast");
+    std::unique_lock lock(mutex_);
+    for (;;) {
+      job_posted_.wait(lock, [&] { return job_ != nullptr && job_->next < job_->count; });
+      Job& job = *job_;
+      ++job.helpers;
+      lock.unlock();
+      job.work();
+      lock.lock();
+      if (--job.helpers == 0) helper_left_.notify_one();
+    }
+  }
+
+  std::atomic<bool> taken_{false};
+  std::mutex mutex_;
+  std::condition_variable job_posted_;
+  std::condition_variable helper_left_;
+  Job* job_ = nullptr;
+};
+
+int default_thread_count() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return kMostDefaultThreads;
+  return std::min(CPU_COUNT(&allowed), kMostDefaultThreads);
+}
+
+}  // namespace
+
+int thread_count() {
+  static const auto count = static_cast<int>(
+      environment_integer("NARROWCAST_THREADS", 1, 1024).value_or(default_thread_count()));
+  return count;
+}
+
+void run_tasks(int64_t count, const std::function<void(int64_t)>& task) {
+  // Never destroyed: its threads outlive static destructors.
+  static Pool* const pool = new Pool;
+  Job job{task, count};
+  pool->run(job);
+}
+
+}  // namespace narrowcast::cpu

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+
+#include "format/exact.h"
+
+namespace narrowcast {
+
+/// Whether `sum`, the float64 sum of `a` and `b`, lost nothing. False if it is not finite.
+HOST_DEVICE bool is_exact_sum(double a, double b, double sum) {
+  return (sum - a == b) & (sum - b == a);
+}
+
+/// The true sum of fewer than 2^31 float64 values, as one long fixed-point number.
+class ExactSum {
+ public:
+  HOST_DEVICE void add(double value) {
+    const Exact term = exact_value(value);
+    all_negative_ = all_negative_ && term.negative;
+    if (term.category != Category::kFinite) {
+      not_finite_ += value;
+      return;
+    }
+    const int position = term.exponent - kLowestExponent;
+    const int first = position / kDigitBits;
+    Uint128 rest = term.significand << (position % kDigitBits);
+    for (int i = first; i < first + kDigitsOfTerm; ++i, rest >>= kDigitBits) {
+      const int64_t digit = static_cast<uint32_t>(rest);
+      digits_[i] += term.negative ? -digit : digit;
+    }
+    lowest_ = lesser(lowest_, first);
+    highest_ = greater(highest_, first + kDigitsOfTerm);
+  }
+
+  /// The sum over `divisor`, in 128 bits whose last is set if any further one is. Ends this sum.
+  HOST_DEVICE Exact finish(uint32_t divisor) {
+    if (not_finite_ != 0) return exact_value(not_finite_);
+    const bool negative = carry() < 0;
+    if (negative) {
+      for (int i = lowest_; i <= highest_; ++i) digits_[i] = -digits_[i];
+      carry();
+    }
+    while (highest_ >= lowest_ && digits_[highest_] == 0) --highest_;
+    if (highest_ < lowest_) return Exact::of(all_negative_, 0);
+    return divide(negative, divisor);
+  }
+
+ private:
+  static constexpr int kDigitBits = 32;
+  static constexpr int kDigitsOfTerm = 3;
+  static constexpr int kLowestExponent = -1074;
+  static constexpr int kDigits = 2046 / kDigitBits + kDigitsOfTerm + 1;
+
+  /// Brings every digit but the highest into [0, 2^32), and returns the highest.
+  HOST_DEVICE int64_t carry() {
+    for (int i = lowest_; i < highest_; ++i) {
+      digits_[i + 1] += digits_[i] >> kDigitBits;
+      digits_[i] &= 0xFFFFFFFF;
+    }
+    return digits_[highest_];
+  }
+
+  HOST_DEVICE Exact divide(bool negative, uint32_t divisor) const {
+    Uint128 quotient = 0;
+    uint64_t remainder = 0;
+    uint64_t digit = 0;
+    int i = highest_;
+    for (;; --i) {
+      remainder = remainder << kDigitBits | static_cast<uint64_t>(i >= lowest_ ? digits_[i] : 0);
+      digit = remainder / divisor;
+      remainder %= divisor;
+      if (quotient >> (128 - kDigitBits) != 0) break;
+      quotient = quotient << kDigitBits | digit;
+    }
+    const int room = 127 - highest_bit(quotient);
+    bool inexact = remainder != 0 || static_cast<uint32_t>(digit << room) != 0;
+    for (int below = lowest_; below < i; ++below) inexact = inexact || digits_[below] != 0;
+    quotient = quotient << room | digit >> (kDigitBits - room) | (inexact ? 1 : 0);
+    return Exact::of(negative, quotient, kLowestExponent + (i + 1) * kDigitBits - room);
+  }
+
+  int64_t digits_[kDigits] = {};
+  int lowest_ = kDigits;
+  int highest_ = 0;
+  double not_finite_ = 0;
+  bool all_negative_ = true;
+};
+
+}  // namespace narrowcast

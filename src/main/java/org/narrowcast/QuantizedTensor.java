@@ -1,0 +1,119 @@
+package org.narrowcast;
+
+import java.util.Arrays;
+import java.util.List;
+import org.narrowcast.internal.Abi;
+import org.narrowcast.internal.Call;
+
+/**
+ * A tensor stored as the codes and scales of a {@link Quantization}. Quantizing, dequantizing and
+ * {@link Reduction#applyQuantized} each take one pass over the memory; a scale for the whole tensor
+ * takes two.
+ */
+public final class QuantizedTensor implements AutoCloseable {
+  private final Quantization scheme;
+  private final Tensor codes;
+  private final Tensor scales;
+  private final boolean owner;
+  final long columns;
+
+  private QuantizedTensor(Quantization scheme, Tensor codes, Tensor scales, boolean owner) {
+    this.scheme = scheme;
+    this.codes = codes;
+    this.scales = scales;
+    this.owner = owner;
+    this.columns = Shapes.columns(codes.shape());
+  }
+
+  /** Allocates a quantized tensor whose values are zero. The caller closes it. */
+  public static QuantizedTensor zeros(Quantization scheme, Device device, long... shape) {
+    Tensor codes = Tensor.zeros(scheme.codeType(), device, shape);
+    try {
+      Tensor scales = Tensor.zeros(scheme.scaleType(), device, scheme.scaleShape(shape));
+      return new QuantizedTensor(scheme, codes, scales, true);
+    } catch (RuntimeException | Error e) {
+      codes.close();
+      throw e;
+    }
+  }
+
+  /**
+   * Pairs codes with their scales, sharing their memory. They stay the caller's to close.
+   *
+   * @param codes in the shape of the values
+   * @param scales as many as {@link Quantization#scaleShape} says, in row-major order
+   */
+  public static QuantizedTensor wrap(Quantization scheme, Tensor codes, Tensor scales) {
+    long[] scaleShape = scheme.scaleShape(codes.shape());
+    if (codes.type() != scheme.codeType()
+        || scales.type() != scheme.scaleType()
+        || scales.count() != Shapes.count(scaleShape)
+        || !scales.device().equals(codes.device())) {
+      throw new IllegalArgumentException(
+          "%s needs %s codes and, on the same device, %s scales of shape %s, but has %s and %s"
+              .formatted(
+                  scheme,
+                  scheme.codeType(),
+                  scheme.scaleType(),
+                  Arrays.toString(scaleShape),
+                  codes,
+                  scales));
+    }
+    return new QuantizedTensor(scheme, codes, scales, false);
+  }
+
+  /** Returns the scheme. */
+  public Quantization scheme() {
+    return scheme;
+  }
+
+  /** Returns the codes, in the shape of the values. They end when this is closed. */
+  public Tensor codes() {
+    return codes;
+  }
+
+  /** Returns the scales. They end when this is closed. */
+  public Tensor scales() {
+    return scales;
+  }
+
+  /** Quantizes floats, read as float32, into this tensor. They must not overlap it. */
+  public void copyFrom(Tensor values) {
+    try (Call call = Call.begin()) {
+      var input = call.unscaled(call.input(values));
+      Call.check(
+          Abi.ncast_reduce_scaled(
+              input, 1, call.scaledOutput(this), columns, null, Call.stream(codes.device())));
+    }
+  }
+
+  /** Dequantizes into floats: each is float32(code times scale), rounded to nearest-even. */
+  public void copyTo(Tensor values) {
+    Reduction.sum().applyQuantized(List.of(this), values);
+  }
+
+  /** Returns a new tensor of the dequantized values, which the caller closes. */
+  public Tensor to(DataType type) {
+    return Tensor.zeros(type, codes.device(), codes.shape()).filled(this::copyTo);
+  }
+
+  /** Frees the codes and the scales, unless they were {@link #wrap wrapped}. */
+  @Override
+  public void close() {
+    if (owner) {
+      codes.close();
+      scales.close();
+    }
+  }
+
+  @Override
+  public String toString() {
+    return "QuantizedTensor("
+        + scheme
+        + " "
+        + Arrays.toString(codes.shape())
+        + " on "
+        + codes.device()
+        + ")";
+  }
+}

@@ -1,0 +1,34 @@
+package org.narrowcast.internal;
+
+import org.bytedeco.javacpp.annotation.NoException;
+import org.bytedeco.javacpp.annotation.Platform;
+import org.bytedeco.javacpp.annotation.Properties;
+import org.bytedeco.javacpp.tools.Info;
+import org.bytedeco.javacpp.tools.InfoMap;
+import org.bytedeco.javacpp.tools.InfoMapper;
+
+/** Tells JavaCPP how to generate {@code Abi} from the chapters of {@code narrowcast.h}. */
+@Properties(
+    target = "org.narrowcast.internal.Abi",
+    value = {
+      @Platform(
+          value = "linux",
+          include = {
+            "narrowcast/runtime.h",
+            "narrowcast/arithmetic.h",
+          },
+          define = "STRING_BYTES_CHARSET \"UTF-8\"",
+          link = "narrowcast",
+          library = "jninarrowcast"),
+      @Platform(value = "linux-x86_64", extension = "-gpu")
+    })
+@NoException
+public class AbiPreset implements InfoMapper {
+  @Override
+  public void map(InfoMap infoMap) {
+    infoMap
+        .put(new Info("__cplusplus").define(false))
+        .put(new Info("ncast_stream").cast().valueTypes("long").pointerTypes("long[]"))
+        .put(new Info("ncast_status").cast().valueTypes("int").pointerTypes("int[]"));
+  }
+}

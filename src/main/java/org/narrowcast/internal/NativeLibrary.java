@@ -1,0 +1,82 @@
+package org.narrowcast.internal;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import org.bytedeco.javacpp.BytePointer;
+import org.bytedeco.javacpp.Loader;
+import org.bytedeco.javacpp.Pointer;
+import org.jspecify.annotations.Nullable;
+
+/** Loads the native library, and reads the memory that it points to. */
+public final class NativeLibrary {
+  @SuppressWarnings("StaticAssignmentOfThrowable") // It is the cause of each later refusal.
+  private static final @Nullable LinkageError FAILURE = tryToLoad();
+
+  private NativeLibrary() {}
+
+  /** Loads the library on first use, and throws the reason each time if that failed. */
+  public static void require() {
+    if (FAILURE != null) {
+      throw new UnsupportedOperationException(explain(FAILURE), FAILURE);
+    }
+  }
+
+  /** Returns the address of a direct buffer's position. */
+  public static long addressOf(ByteBuffer direct) {
+    require();
+    return new Pointer(direct.slice()).address();
+  }
+
+  /** Returns a little-endian buffer over native memory, which it does not keep alive. */
+  public static ByteBuffer bytesAt(long address, int length) {
+    ByteBuffer bytes =
+        length == 0 ? ByteBuffer.allocateDirect(0) : new View(address, length).asBuffer();
+    return bytes.order(ByteOrder.LITTLE_ENDIAN);
+  }
+
+  /** Returns the UTF-8 text that starts at {@code pointer} and ends at a zero byte. */
+  public static String textAt(BytePointer pointer) {
+    return pointer.getString(UTF_8);
+  }
+
+  private static @Nullable LinkageError tryToLoad() {
+    try {
+      Loader.load(Abi.class);
+      Abi.ncast_last_error();
+      return null;
+    } catch (LinkageError e) {
+      return e;
+    }
+  }
+
+  private static String explain(LinkageError failure) {
+    String platform = Loader.getPlatform();
+    String jar = "org.narrowcast:narrowcast with the classifier " + platform;
+    if (!platform.equals("linux-x86_64") && !platform.equals("linux-arm64")) {
+      return "Narrowcast has native code for linux-x86_64 and linux-arm64, not for "
+          + platform
+          + ". Only DataType's single values work here.";
+    }
+    if (AbiPreset.class.getResource(platform + "/libnarrowcast.so") == null
+        && AbiPreset.class.getResource(platform + "-gpu/libnarrowcast.so") == null) {
+      return "Narrowcast's native code is not on the class path. Depend on"
+          + " org.narrowcast:narrowcast-platform, or add "
+          + jar
+          + ".";
+    }
+    return "Narrowcast's native code did not load: "
+        + failure
+        + ". It is unpacked to JavaCPP's cache folder; if that is read-only or mounted noexec, name"
+        + " another with -Dorg.bytedeco.javacpp.cachedir=DIR.";
+  }
+
+  private static final class View extends BytePointer {
+    View(long start, int length) {
+      address = start;
+      limit = length;
+      capacity = length;
+    }
+  }
+}
