@@ -1,0 +1,168 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cpu/kernels.h"
+#include "format/exact_sum.h"
+#include "format/narrow_codec.h"
+#include "format/native.h"
+#include "format/scale.h"
+
+/// The plain loops of `Kernels`, written so that the compiler vectorizes them for each target.
+namespace narrowcast::cpu::NARROWCAST_TARGET {
+
+template <class Code>
+void decode_as(const NarrowCodec codec, const void* codes, float* values, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) values[i] = codec.decode(load<Code>(codes, i));
+}
+
+[[gnu::noinline]] inline void decode(const Format& format, const void* codes, float* values,
+                                     int64_t count) {
+  const NarrowCodec codec(format);
+  if (format.bits == 16) return decode_as<uint16_t>(codec, codes, values, count);
+  if (format.bits == 8) return decode_as<uint8_t>(codec, codes, values, count);
+  for (int64_t i = 0; i < count / 2; ++i) {
+    values[2 * i] = codec.decode(load<uint8_t>(codes, i) & 0xF);
+    values[2 * i + 1] = codec.decode(load<uint8_t>(codes, i) >> 4);
+  }
+  if (count % 2 != 0) values[count - 1] = codec.decode(load<uint8_t>(codes, count / 2) & 0xF);
+}
+
+/// Fills `codes`, which hold each element's noise on entry.
+inline void encode_words(const NarrowCodec codec, const void* values, uint32_t* codes, int count) {
+  for (int i = 0; i < count; ++i) codes[i] = codec.encode(load<float>(values, i), codes[i]);
+}
+
+inline void fill_noise(const Encoding& encoding, int64_t first_index, uint32_t* noise, int count) {
+  if (encoding.rounding != Rounding::kStochastic) {
+    memset(noise, 0, count * sizeof *noise);
+    return;
+  }
+  const auto low = static_cast<uint32_t>(first_index);
+  const auto before_wrap = static_cast<int>(lesser<int64_t>(count, (int64_t{1} << 32) - low));
+  const Noise source(encoding.seed, first_index);
+  for (int i = 0; i < before_wrap; ++i) noise[i] = source.at(low + i);
+  for (int i = before_wrap; i < count; ++i) noise[i] = Noise::of(encoding, first_index + i);
+}
+
+[[gnu::noinline]] inline void encode(const Encoding& encoding, const void* values, void* codes,
+                                     int64_t count, int64_t first_index) {
+  const int bits = encoding.format.bits;
+  for (int64_t at = 0; at < count; at += kBlock) {
+    const auto size = static_cast<int>(lesser(kBlock, count - at));
+    uint32_t words[kBlock + 1];
+    fill_noise(encoding, first_index + at, words, size);
+    encode_words(NarrowCodec(encoding), static_cast<const char*>(values) + 4 * at, words, size);
+    words[size] = 0;
+    if (bits == 16) {
+      for (int i = 0; i < size; ++i) store(codes, at + i, static_cast<uint16_t>(words[i]));
+    } else if (bits == 8) {
+      for (int i = 0; i < size; ++i) store(codes, at + i, static_cast<uint8_t>(words[i]));
+    } else {
+      for (int64_t i = 0; i < (size + 1) / 2; ++i) {
+        store(codes, at / 2 + i, static_cast<uint8_t>(words[2 * i] | words[2 * i + 1] << 4));
+      }
+    }
+  }
+}
+
+inline void round(const Encoding& encoding, float* values, int64_t count) {
+  const NarrowCodec codec(encoding);
+  for (int64_t i = 0; i < count; ++i) values[i] = codec.round_to_nearest(values[i]);
+}
+
+inline void to_double(const Format& format, const void* input, double* output, int64_t count) {
+  if (format.kind == Kind::kBool) {
+    for (int64_t i = 0; i < count; ++i) output[i] = load<uint8_t>(input, i) != 0 ? 1 : 0;
+    return;
+  }
+  with_native_type(format, [=](auto zero) {
+    for (int64_t i = 0; i < count; ++i) {
+      output[i] = static_cast<double>(load<decltype(zero)>(input, i));
+    }
+  });
+}
+
+inline void from_double(const Format& format, const void* input, void* output, int64_t count) {
+  if (format.kind == Kind::kBool) {
+    for (int64_t i = 0; i < count; ++i) store<uint8_t>(output, i, load<double>(input, i) != 0);
+    return;
+  }
+  with_native_type(format, [=](auto zero) {
+    for (int64_t i = 0; i < count; ++i) {
+      store(output, i, cast_double<decltype(zero)>(load<double>(input, i)));
+    }
+  });
+}
+
+inline void to_odd_float(const void* doubles, float* output, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) output[i] = round_to_odd_float(load<double>(doubles, i));
+}
+
+template <Operator kOp, class T>
+void combine_as(const void* a, const void* b, void* output, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    store(output, i, narrowcast::combine<kOp>(load<T>(a, i), load<T>(b, i)));
+  }
+}
+
+inline void combine(const Format& format, Operator op, const void* a, const void* b, void* output,
+                    int64_t count) {
+  with_native_type(format, [=](auto zero) {
+    with_operator<decltype(zero)>(op, [=](auto constant) {
+      combine_as<constant.value, OperandOf<constant.value, decltype(zero)>>(a, b, output, count);
+    });
+  });
+}
+
+template <class Term>
+void add_or_spoil_as(const void* terms, double* sums, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    const double term = load<Term>(terms, i);
+    const double sum = sums[i] + term;
+    const uint64_t spoil = is_exact_sum(sums[i], term, sum) ? 0 : ~uint64_t{0};
+    sums[i] = bit_cast<double>(bit_cast<uint64_t>(sum) | spoil);
+  }
+}
+
+inline void add_or_spoil(const Format& format, const void* terms, double* sums, int64_t count) {
+  if (format.id == NCAST_FLOAT32) return add_or_spoil_as<float>(terms, sums, count);
+  add_or_spoil_as<double>(terms, sums, count);
+}
+
+inline void raise_amax(const void* values, int64_t count, int64_t block, uint32_t* amax) {
+  for (int64_t begin = 0; begin < count; begin += block, ++amax) {
+    const int64_t end = lesser(begin + block, count);
+    uint32_t most = *amax;
+    for (int64_t i = begin; i < end; ++i) most = greater(most, magnitude_key(load<float>(values, i)));
+    *amax = most;
+  }
+}
+
+inline void divide_blocks(const void* values, int64_t count, int64_t block, const float* scales,
+                          float* output) {
+  for (int64_t begin = 0; begin < count; begin += block) {
+    const int64_t end = lesser(begin + block, count);
+    const float scale = *scales++;
+    for (int64_t i = begin; i < end; ++i) output[i] = load<float>(values, i) / scale;
+  }
+}
+
+inline void multiply_blocks(float* values, int64_t count, int64_t block, const float* scales) {
+  for (int64_t begin = 0; begin < count; begin += block) {
+    const int64_t end = lesser(begin + block, count);
+    const float scale = *scales++;
+    for (int64_t i = begin; i < end; ++i) values[i] *= scale;
+  }
+}
+
+inline void decode_int8(const void* codes, float* values, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) values[i] = load<int8_t>(codes, i);
+}
+
+inline void encode_int8(const float* values, void* codes, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) store(codes, i, Scaler::int8_code(values[i]));
+}
+
+}  // namespace narrowcast::cpu::NARROWCAST_TARGET

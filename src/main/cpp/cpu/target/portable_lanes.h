@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/target/loops.h"
+
+/// The upcast, accumulate and downcast helpers of `simd_lanes.h`, for a CPU with no vector target.
+namespace narrowcast::cpu::NARROWCAST_TARGET {
+
+constexpr int64_t kGroup = 64;
+
+struct Group {
+  float values[kGroup];
+};
+
+inline void accumulate(Group& sum, const Group& term) {
+  for (int i = 0; i < kGroup; ++i) sum.values[i] += term.values[i];
+}
+
+inline void divide(Group& sum, float divisor) {
+  for (float& value : sum.values) value /= divisor;
+}
+
+inline void finish_streaming() {}
+
+template <int kWidth>
+class Lanes {
+ public:
+  static constexpr int64_t kBytes = kWidth;
+
+  explicit Lanes(const Encoding& encoding) : encoding_(encoding) {}
+
+  Group upcast(const char* codes) const {
+    Group group;
+    if constexpr (kBytes == 4) {
+      memcpy(group.values, codes, sizeof group.values);
+    } else {
+      decode(encoding_.format, codes, group.values, kGroup);
+    }
+    return group;
+  }
+
+  void downcast(const Group& group, char* codes, int64_t index, bool /*stream*/) const {
+    if constexpr (kBytes == 4) {
+      for (int i = 0; i < kGroup; ++i) store(codes, i, canonical(group.values[i]));
+    } else {
+      encode(encoding_, group.values, codes, kGroup, index);
+    }
+  }
+
+ private:
+  Encoding encoding_;
+};
+
+using Float8Lanes = Lanes<1>;
+using Float16Lanes = Lanes<2>;
+using Bfloat16Lanes = Lanes<2>;
+using Float32Lanes = Lanes<4>;
+
+}  // namespace narrowcast::cpu::NARROWCAST_TARGET

@@ -1,0 +1,35 @@
+// Compiled once for each instruction set, with NARROWCAST_TARGET as its name. All that it defines
+// lies in a namespace of that name, so the linker never mixes the copies.
+
+#include "cpu/kernels.h"
+#include "cpu/target/loops.h"
+#include "cpu/target/sum.h"
+
+#define NARROWCAST_JOIN(a, b) a##b
+#define NARROWCAST_TABLE(target) NARROWCAST_JOIN(kernels_, target)
+#define NARROWCAST_QUOTE(word) #word
+#define NARROWCAST_NAME(target) NARROWCAST_QUOTE(target)
+
+namespace narrowcast::cpu {
+
+namespace target = NARROWCAST_TARGET;
+
+extern const Kernels NARROWCAST_TABLE(NARROWCAST_TARGET) = {
+    NARROWCAST_NAME(NARROWCAST_TARGET),
+    target::sum,
+    target::decode,
+    target::encode,
+    target::round,
+    target::to_double,
+    target::from_double,
+    target::to_odd_float,
+    target::combine,
+    target::add_or_spoil,
+    target::raise_amax,
+    target::divide_blocks,
+    target::multiply_blocks,
+    target::decode_int8,
+    target::encode_int8,
+};
+
+}  // namespace narrowcast::cpu
