@@ -47,6 +47,18 @@ struct ReducePlan {
   HOST_DEVICE bool is_complex_product() const { return parts == 2 && op == Operator::kProd; }
   HOST_DEVICE int32_t divisor() const { return op == Operator::kAvg ? input_count : 1; }
 
+  /// Whether the upcast and downcast helpers, with float32 between them, give this reduction.
+  HOST_DEVICE bool runs_in_float32() const {
+    const bool in_float32 = method == Method::kNative && accumulator.format.id == NCAST_FLOAT32;
+    return (in_float32 || method == Method::kRoundEachStep) && !is_complex_product() &&
+           has_vector_path(input) && has_vector_path(output);
+  }
+
+  /// Whether it is, moreover, a plain sum or average: the case that has fused kernels.
+  HOST_DEVICE bool is_wide_sum() const {
+    return runs_in_float32() && method == Method::kNative && is_additive(op);
+  }
+
   /// The bits that a sum can gain over its largest input.
   HOST_DEVICE int carry_bits() const {
     return input_count == 1 ? 0 : highest_bit(static_cast<uint64_t>(input_count - 1)) + 1;

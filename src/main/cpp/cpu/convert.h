@@ -21,12 +21,6 @@ inline bool bypasses_cache(const Execution& execution, int64_t output_bytes) {
   return execution.bypass_cache || output_bytes >= (int64_t{8} << 20);
 }
 
-/// Whether `Kernels::sum` can write this encoding.
-inline bool has_vector_path(const Encoding& encoding) {
-  return has_vector_path(encoding.format) &&
-         (encoding.format.id != NCAST_FLOAT32 || encoding.is_ieee_default());
-}
-
 /// Casts real elements on this thread, by the fastest path that the pair has. Even between equal
 /// formats NaNs become canonical. The caller holds a `FloatEnvironment`.
 void convert(const Kernels& kernels, const Format& format, const void* input,

@@ -14,11 +14,6 @@ constexpr int64_t kBlock = 512;
 /// How far ahead of its reads a streaming loop asks for memory.
 constexpr int64_t kPrefetchBytes = 2048;
 
-/// Whether `Kernels::sum` reads and writes this format.
-HOST_DEVICE constexpr bool has_vector_path(const Format& format) {
-  return format.is_float() && format.bits >= 8 && format.bits <= 32;
-}
-
 /// Upcast each input, add them in order in float32, divide and downcast. With one input, a cast.
 struct SumJob {
   Format input;

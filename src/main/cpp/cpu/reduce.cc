@@ -150,11 +150,6 @@ class BlockReducer {
   WideBuffer term_;
 };
 
-bool is_fused_sum(const ReducePlan& plan) {
-  return plan.method == Method::kNative && plan.accumulator.format.id == NCAST_FLOAT32 &&
-         is_additive(plan.op) && has_vector_path(plan.input) && has_vector_path(plan.output);
-}
-
 bool goes_by_element(const ReducePlan& plan) {
   return plan.method == Method::kRoundFromExact || plan.method == Method::kExactIntegers ||
          (plan.method == Method::kExactFloats && !plan.can_divide_in(kFloat64));
@@ -172,7 +167,7 @@ void reduce(const ReducePlan& plan, const void* const* inputs, void* output, int
   const bool bypass = !in_place && bypasses_cache(execution, output_bytes * count);
   const int64_t first_part = execution.first_index * plan.parts;
   for_each_range(count, unit_bytes, kBlock, execution, [&](int64_t begin, int64_t end) {
-    if (is_fused_sum(plan)) {
+    if (plan.is_wide_sum()) {
       table.sum({plan.input, plan.output, inputs, plan.input_count, plan.divisor(), output,
                  first_part, bypass},
                 begin * plan.parts, end * plan.parts);

@@ -57,6 +57,17 @@ struct Encoding {
   }
 };
 
+/// Whether the backends' upcast helpers read this format.
+HOST_DEVICE constexpr bool has_vector_path(const Format& format) {
+  return format.is_float() && format.bits >= 8 && format.bits <= 32;
+}
+
+/// Whether their downcast helpers write this encoding.
+HOST_DEVICE constexpr bool has_vector_path(const Encoding& encoding) {
+  return has_vector_path(encoding.format) &&
+         (encoding.format.id != NCAST_FLOAT32 || encoding.is_ieee_default());
+}
+
 /// The 32 random bits that stochastic rounding uses for element `index`.
 ///
 /// SplitMix64 turns the seed and the index's high half into a key. Two rounds of MurmurHash3's

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backend/reduce_plan.h"
+#include "cuda/vectors.cuh"
+
+/// Reductions of one pack of each input, for any kernel that can fetch those packs.
+///
+/// `source(k)` returns input `k`'s pack. `index` is the first value's, for stochastic rounding.
+namespace narrowcast::cuda {
+
+/// A plan that `runs_in_float32`, ready for a kernel. Take it as a `__grid_constant__` parameter.
+struct FloatReducer {
+  VectorCodec from;
+  VectorCodec to;
+  NarrowCodec step;
+  Operator op;
+  bool rounds_each_step;
+  int32_t input_count;
+  int32_t divisor;
+
+  FloatReducer(const ReducePlan& plan, bool hardware_fp8)
+      : from(plan.input, hardware_fp8),
+        to(plan.output, hardware_fp8),
+        step(VectorCodec(plan.accumulator, false).narrow),
+        op(plan.op),
+        rounds_each_step(plan.method == Method::kRoundEachStep),
+        input_count(plan.input_count),
+        divisor(plan.divisor()) {}
+
+  /// For a plan that `is_wide_sum`. Several loads are in flight before the first is used.
+  template <int kIn, int kOut, int kCount, class Source>
+  __device__ __forceinline__ Pack<kOut * kCount> sum(const Source& source, int64_t index) const {
+    constexpr int kBatch = 4;
+    auto total = Values<kCount>::empty_sum();
+    for (int first = 0; first < input_count; first += kBatch) {
+      Pack<kIn * kCount> codes[kBatch];
+#pragma unroll
+      for (int k = 0; k < kBatch; ++k) {
+        if (first + k < input_count) codes[k] = source(first + k);
+      }
+#pragma unroll
+      for (int k = 0; k < kBatch; ++k) {
+        if (first + k < input_count) accumulate<kIn>(total, from, codes[k]);
+      }
+    }
+    if (divisor != 1) divide(total, static_cast<float>(divisor));
+    return downcast<kOut>(to, total, index);
+  }
+
+  /// For any operator and accumulator.
+  template <int kIn, int kOut, int kCount, class Source>
+  __device__ __forceinline__ Pack<kOut * kCount> reduce(const Source& source, int64_t index) const {
+    Values<kCount> result;
+    Pack<kIn* kCount> next = source(0);
+    for (int k = 0; k < input_count; ++k) {
+      const Pack<kIn* kCount> codes = next;
+      if (k + 1 < input_count) next = source(k + 1);
+      const Values<kCount> term = upcast<kIn, kCount>(from, codes);
+      if (k == 0) {
+        result = term;
+        continue;
+      }
+      fold(result, op, term);
+      if (!rounds_each_step) continue;
+#pragma unroll
+      for (float& value : result.at) value = step.round_to_nearest(value);
+    }
+    if (divisor != 1) divide(result, static_cast<float>(divisor));
+    return downcast<kOut>(to, result, index);
+  }
+};
+
+/// Whether `reduce_native` gives this plan: integers or float64 that stay in their own type.
+inline bool stays_native(const ReducePlan& plan) {
+  const int id = plan.input.id;
+  const bool float64 = id == NCAST_FLOAT64 && plan.output.is_ieee_default();
+  const bool integer = plan.input.is_integer() || plan.input.kind == Kind::kBool;
+  return plan.method == Method::kNative && plan.accumulator.format.id == id &&
+         plan.output.format.id == id && (float64 || integer) && plan.input_count > 1 &&
+         !plan.is_complex_product();
+}
+
+template <class T, class Source>
+__device__ __forceinline__ Pack<16> reduce_native(const ReducePlan& plan, const Source& source) {
+  struct Lanes {
+    T at[16 / sizeof(T)];
+  };
+  auto result = bit_cast<Lanes>(source(0));
+  for (int k = 1; k < plan.input_count; ++k) {
+    const auto term = bit_cast<Lanes>(source(k));
+    with_operator<T>(plan.op, [&](auto constant) {
+#pragma unroll
+      for (size_t i = 0; i < 16 / sizeof(T); ++i) {
+        result.at[i] = combine<constant.value>(result.at[i], term.at[i]);
+      }
+    });
+  }
+  if constexpr (std::is_floating_point_v<T>) {
+#pragma unroll
+    for (T& value : result.at)
+      value = canonical(plan.divisor() == 1 ? value : value / plan.divisor());
+  }
+  return bit_cast<Pack<16>>(result);
+}
+
+}  // namespace narrowcast::cuda

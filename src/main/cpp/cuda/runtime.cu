@@ -1,0 +1,118 @@
+#include <vector>
+
+#include "base/error.h"
+#include "cuda/kernels.cuh"
+#include "cuda/runtime.h"
+#include "cuda/support.cuh"
+
+namespace narrowcast::cuda {
+namespace {
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(int device) : device_(device) {}
+
+  std::string describe() const override {
+    const DeviceInfo& info = info_of(device_);
+    return text(info.properties.name, ", sm_", info.properties.major, info.properties.minor,
+                info.hardware_fp8 ? ", hardware fp8" : ", software fp8");
+  }
+
+  void* allocate(int64_t bytes, ncast_stream stream) override {
+    const DeviceScope scope(device_);
+    void* data = nullptr;
+    const cudaError_t allocated = cudaMalloc(&data, greater<int64_t>(bytes, 1));
+    if (allocated == cudaErrorMemoryAllocation) refuse_allocation(bytes);
+    check(allocated, "allocating");
+    // Done before returning, so that any stream finds the zeros.
+    cudaError_t cleared = cudaMemsetAsync(data, 0, bytes, static_cast<cudaStream_t>(stream));
+    if (cleared == cudaSuccess) cleared = cudaStreamSynchronize(static_cast<cudaStream_t>(stream));
+    if (cleared != cudaSuccess) cudaFree(data);
+    check(cleared, "clearing new memory");
+    return data;
+  }
+
+  void release(void* data, int64_t) override {
+    const DeviceScope scope(device_);
+    check(cudaDeviceSynchronize(), "waiting for the work on a tensor that is being closed");
+    check(cudaFree(data), "freeing");
+  }
+
+  void cast(const CastPlan& plan, const void* input, void* output, int64_t count,
+            const Execution& execution) override {
+    const DeviceScope scope(device_);
+    if (count != 0) cuda::cast(info_of(device_), plan, input, output, count, execution);
+  }
+
+  void reduce(const ReducePlan& plan, const void* const* inputs, void* output, int64_t count,
+              const Execution& execution) override {
+    const DeviceScope scope(device_);
+    if (count != 0) cuda::reduce(info_of(device_), plan, inputs, output, count, execution);
+  }
+
+  void reduce_scaled(const ScaledPlan& plan, const ScaledData* inputs, ScaledData output,
+                     Shape shape, const Execution& execution) override {
+    const DeviceScope scope(device_);
+    if (shape.count() == 0) return;
+    cuda::reduce_scaled(info_of(device_), plan, inputs, output, shape, execution);
+  }
+
+ private:
+  [[noreturn]] void refuse_allocation(int64_t bytes) const {
+    cudaGetLastError();
+    size_t free = 0;
+    size_t total = 0;
+    cudaMemGetInfo(&free, &total);
+    fail(NCAST_OUT_OF_MEMORY, "too little memory for ", bytes, " bytes on cuda:", device_, ": ",
+         free, " of its ", total, " bytes are free");
+  }
+
+  int device_;
+};
+
+std::vector<CudaBackend>* make_backends() {
+  auto* backends = new std::vector<CudaBackend>;
+  for (int device = 0; device < device_count(); ++device) backends->emplace_back(device);
+  return backends;
+}
+
+}  // namespace
+
+Backend& backend(int device) {
+  info_of(device);
+  // Never destroyed: other threads may still call while the process exits.
+  static std::vector<CudaBackend>* const backends = make_backends();
+  return (*backends)[device];
+}
+
+void copy(int device, const void* input, void* output, int64_t bytes, ncast_stream stream) {
+  const DeviceScope scope(device);
+  if (bytes == 0) return;
+  check(cudaMemcpyAsync(output, input, bytes, cudaMemcpyDefault, static_cast<cudaStream_t>(stream)),
+        "copying");
+  check(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)), "copying");
+}
+
+void synchronize(int device) {
+  const DeviceScope scope(device);
+  check(cudaDeviceSynchronize(), "queued work");
+}
+
+ncast_stream create_stream(int device) {
+  const DeviceScope scope(device);
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  return stream;
+}
+
+void synchronize_stream(int device, ncast_stream stream) {
+  const DeviceScope scope(device);
+  check(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)), "queued work");
+}
+
+void destroy_stream(int device, ncast_stream stream) {
+  const DeviceScope scope(device);
+  check(cudaStreamDestroy(static_cast<cudaStream_t>(stream)), "destroying a stream");
+}
+
+}  // namespace narrowcast::cuda
