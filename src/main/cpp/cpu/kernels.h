@@ -27,6 +27,12 @@ struct SumJob {
   bool bypass_cache;
 };
 
+/// How many words are zero under a mask, and the largest of them under it.
+struct WordSurvey {
+  int64_t zeros;
+  Uint128 largest;
+};
+
 /// The loops that are compiled once for each instruction set, from `target/`. Pointers may be
 /// misaligned. An output may be the same bytes as an input of its own width.
 struct Kernels {
@@ -62,6 +68,8 @@ struct Kernels {
 
   void (*decode_int8)(const void* codes, float* values, int64_t count);
   void (*encode_int8)(const float* values, void* codes, int64_t count);
+
+  WordSurvey (*survey)(int bits, const void* words, int64_t count, Uint128 mask);
 };
 
 /// The best kernels for this CPU, or those that NARROWCAST_CPU_TARGET names.

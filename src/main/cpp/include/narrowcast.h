@@ -8,7 +8,9 @@
 #define NARROWCAST_H_
 
 #include "narrowcast/arithmetic.h"
+#include "narrowcast/dlpack.h"
 #include "narrowcast/runtime.h"
+#include "narrowcast/survey.h"
 #include "narrowcast/types.h"
 
 #endif /* NARROWCAST_H_ */

@@ -4,6 +4,7 @@
 #include "cpu/kernels.h"
 #include "cpu/target/loops.h"
 #include "cpu/target/sum.h"
+#include "cpu/target/survey.h"
 
 #define NARROWCAST_JOIN(a, b) a##b
 #define NARROWCAST_TABLE(target) NARROWCAST_JOIN(kernels_, target)
@@ -30,6 +31,7 @@ extern const Kernels NARROWCAST_TABLE(NARROWCAST_TARGET) = {
     target::multiply_blocks,
     target::decode_int8,
     target::encode_int8,
+    target::survey,
 };
 
 }  // namespace narrowcast::cpu

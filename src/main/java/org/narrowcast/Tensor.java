@@ -33,7 +33,9 @@ public final class Tensor implements AutoCloseable {
   private static final long STAGED_PIECE = 1 << 20;
 
   static {
-    Memory.findWith(tensor -> tensor.memory);
+    Memory.findWith(
+        tensor -> tensor.memory,
+        (t, memory) -> new Tensor(memory, t.owner, t.address, t.type, t.device, t.shape));
   }
 
   private final Memory memory;

@@ -16,6 +16,8 @@ import org.bytedeco.javacpp.tools.InfoMapper;
           include = {
             "narrowcast/runtime.h",
             "narrowcast/arithmetic.h",
+            "narrowcast/dlpack.h",
+            "narrowcast/survey.h",
           },
           define = "STRING_BYTES_CHARSET \"UTF-8\"",
           link = "narrowcast",
@@ -28,6 +30,7 @@ public class AbiPreset implements InfoMapper {
   public void map(InfoMap infoMap) {
     infoMap
         .put(new Info("__cplusplus").define(false))
+        .put(new Info("ncast_dlpack").cast().valueTypes("long").pointerTypes("long[]"))
         .put(new Info("ncast_stream").cast().valueTypes("long").pointerTypes("long[]"))
         .put(new Info("ncast_status").cast().valueTypes("int").pointerTypes("int[]"));
   }

@@ -4,6 +4,7 @@ import java.lang.System.Logger.Level;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.lang.ref.Cleaner;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -50,6 +51,15 @@ public final class Handle {
     USERS.getAndAdd(this, -1);
   }
 
+  /**
+   * Puts off the release, but not the close, until the returned action has run, once and on any
+   * thread. Call it between {@link #enter} and {@link #leave}.
+   */
+  public Runnable share() {
+    release.owners.incrementAndGet();
+    return release::letGo;
+  }
+
   /** Throws if the resource is closed. */
   public void requireOpen() {
     if (users == CLOSED) {
@@ -84,6 +94,7 @@ public final class Handle {
 
   private static final class Release implements Runnable {
     private final Runnable action;
+    final AtomicInteger owners = new AtomicInteger(1);
     volatile @Nullable Throwable creation;
 
     Release(Runnable action, @Nullable Throwable creation) {
@@ -101,7 +112,13 @@ public final class Handle {
                 leaked.getMessage() + " was never closed; it was created at",
                 leaked);
       }
-      action.run();
+      letGo();
+    }
+
+    void letGo() {
+      if (owners.decrementAndGet() == 0) {
+        action.run();
+      }
     }
   }
 }

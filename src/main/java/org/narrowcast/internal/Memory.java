@@ -2,6 +2,7 @@ package org.narrowcast.internal;
 
 import static java.util.Objects.requireNonNull;
 
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.Tensor;
@@ -15,10 +16,19 @@ import org.narrowcast.Tensor;
  */
 public record Memory(Handle handle, long address, boolean writable) {
   private static @Nullable Function<Tensor, Memory> finder;
+  private static @Nullable BiFunction<Tensor, Memory, Tensor> mover;
 
   /** Called once by {@link Tensor}, so that this package can see what its API does not show. */
-  public static void findWith(Function<Tensor, Memory> memoryOfTensor) {
+  public static void findWith(
+      Function<Tensor, Memory> memoryOfTensor, BiFunction<Tensor, Memory, Tensor> withMemory) {
     finder = memoryOfTensor;
+    mover = withMemory;
+  }
+
+  /** Returns the same tensor, owner or not, refusing to be written. */
+  public static Tensor readOnly(Tensor tensor) {
+    Memory memory = of(tensor);
+    return requireNonNull(mover).apply(tensor, new Memory(memory.handle, memory.address, false));
   }
 
   /** Returns the memory that a tensor lies in. */

@@ -1,0 +1,155 @@
+package org.narrowcast.io;
+
+import static org.narrowcast.io.BadFileException.quote;
+
+import java.util.Arrays;
+import java.util.Objects;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.narrowcast.DataType;
+
+/** The name, type and shape of a tensor in a file. Immutable. */
+public final class TensorEntry {
+  /** NumPy's limit. */
+  static final int MAX_DIMENSIONS = 64;
+
+  /** A tensor's limit. */
+  private static final long MAX_COUNT = 1L << 48;
+
+  private final String name;
+  private final @Nullable DataType type;
+  private final String typeName;
+  private final int bits;
+  private final long[] shape;
+  private final long count;
+  private final @Nullable String scheme;
+
+  private TensorEntry(
+      String name,
+      @Nullable DataType type,
+      String typeName,
+      int bits,
+      long[] shape,
+      @Nullable String scheme) {
+    this.name = Objects.requireNonNull(name, "name");
+    this.type = type;
+    this.typeName = typeName;
+    this.bits = bits;
+    this.shape = shape.clone();
+    this.scheme = scheme;
+    this.count = checkedCount(name, this.shape);
+  }
+
+  /**
+   * Describes a tensor to be written. No dimensions make a scalar.
+   *
+   * @throws IllegalArgumentException if a dimension is negative, or the size overflows
+   */
+  public static TensorEntry of(String name, DataType type, long... shape) {
+    return new TensorEntry(name, type, type.toString(), type.bits(), shape, null);
+  }
+
+  /** A tensor of a safetensors dtype that can be copied but not computed with. */
+  static TensorEntry opaque(String name, String dtype, int bits, long[] shape) {
+    return new TensorEntry(name, null, dtype, bits, shape, null);
+  }
+
+  /** Returns this entry as the codes of a scaled tensor whose scheme the file records. */
+  TensorEntry withScheme(@Nullable String scheme) {
+    return new TensorEntry(name, type, typeName, bits, shape, scheme);
+  }
+
+  private static long checkedCount(String name, long[] shape) {
+    if (shape.length > MAX_DIMENSIONS) {
+      throw new IllegalArgumentException(
+          "tensor " + quote(name) + " has more than " + MAX_DIMENSIONS + " dimensions");
+    }
+    long product = 1;
+    boolean empty = false;
+    for (long dimension : shape) {
+      if (dimension < 0 || dimension > MAX_COUNT / product) {
+        throw new IllegalArgumentException(
+            "the shape %s of tensor %s %s"
+                .formatted(
+                    Arrays.toString(shape),
+                    quote(name),
+                    dimension < 0
+                        ? "has a negative dimension"
+                        : "overflows the limit of 2^48 elements"));
+      }
+      product *= Math.max(dimension, 1);
+      empty |= dimension == 0;
+    }
+    return empty ? 0 : product;
+  }
+
+  /** Returns the name, which may be any text. */
+  public String name() {
+    return name;
+  }
+
+  /** Returns the type; empty for safetensors' 6-bit types, which can only be copied as bytes. */
+  public Optional<DataType> type() {
+    return Optional.ofNullable(type);
+  }
+
+  /** Returns the type's name, or the file's name for a type that Narrowcast lacks. */
+  public String typeName() {
+    return typeName;
+  }
+
+  /** Returns a copy of the dimensions. */
+  public long[] shape() {
+    return shape.clone();
+  }
+
+  /** Returns the number of elements. */
+  public long count() {
+    return count;
+  }
+
+  /** Returns the size of the data. */
+  public long byteSize() {
+    return (count * bits + 7) / 8;
+  }
+
+  int bits() {
+    return bits;
+  }
+
+  /** The bytes of one element, or 1 where elements are packed. */
+  int elementBytes() {
+    return Math.max(1, bits / 8);
+  }
+
+  @Nullable String scheme() {
+    return scheme;
+  }
+
+  /** Requires whole elements that lie inside the data. */
+  void checkRange(long offset, long length) {
+    if (offset < 0 || length > byteSize() - offset || (offset | length) % elementBytes() != 0) {
+      throw new IllegalArgumentException(
+          "%s bytes at %s are not whole elements inside the %s bytes of %s"
+              .formatted(length, offset, byteSize(), this));
+    }
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof TensorEntry entry
+        && name.equals(entry.name)
+        && typeName.equals(entry.typeName)
+        && Arrays.equals(shape, entry.shape);
+  }
+
+  @Override
+  public int hashCode() {
+    return Objects.hash(name, typeName, Arrays.hashCode(shape));
+  }
+
+  @Override
+  public String toString() {
+    return quote(name) + " (" + typeName + " " + Arrays.toString(shape) + ")";
+  }
+}

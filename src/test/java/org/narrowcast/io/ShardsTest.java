@@ -1,0 +1,148 @@
+package org.narrowcast.io;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.narrowcast.io.Samples.bytes;
+import static org.narrowcast.io.Samples.floats;
+import static org.narrowcast.io.Samples.header;
+import static org.narrowcast.io.Samples.namesIn;
+import static org.narrowcast.io.Samples.safetensors;
+import static org.narrowcast.io.Samples.tensor;
+import static org.narrowcast.io.Samples.values;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.narrowcast.DataType;
+import org.narrowcast.QuantizedTensor;
+import org.narrowcast.Tensor;
+
+class ShardsTest {
+  private static final String INDEX = "m.safetensors.index.json";
+
+  @TempDir Path root;
+  private Path folder;
+
+  @BeforeEach
+  void writeCodesAndScalesInDifferentShards() throws IOException {
+    folder = Files.createDirectory(root.resolve("in"));
+    Files.write(
+        folder.resolve("1.safetensors"),
+        safetensors(
+            header("'__metadata__':{'part':'1'}", tensor("w", "I8", "2,1", 0, 2)), bytes(3, 4)));
+    Files.write(
+        folder.resolve("2.safetensors"),
+        safetensors(
+            header(
+                "'__metadata__':{'part':'2'}",
+                tensor("w_scale", "F32", "", 0, 4),
+                tensor("b", "F32", "1", 4, 8)),
+            floats(0.5f, 7)));
+    writeIndex("1.safetensors");
+  }
+
+  private void writeIndex(String shardOfW) throws IOException {
+    Files.writeString(
+        folder.resolve(INDEX),
+        """
+        {"metadata": {"total_size": 99, "total_parameters": 3},
+         "weight_map": {"w": "%s", "w_scale": "2.safetensors", "b": "./2.safetensors"}}
+        """
+            .formatted(shardOfW));
+  }
+
+  @Test
+  void aFolderAndItsIndexAreOneCheckpoint() throws IOException {
+    for (Path path : new Path[] {folder, folder.resolve(INDEX)}) {
+      try (TensorFile file = TensorFile.open(path);
+          QuantizedTensor codes = file.readScaled("w");
+          Tensor weights = codes.to(DataType.FLOAT32)) {
+        assertThat(values(file, "b")).containsExactly(7);
+        assertThat(weights.toFloatArray()).containsExactly(1.5f, 2);
+      }
+    }
+  }
+
+  @Test
+  void oneShardDoesNotPassItsCodesOffAsValues() throws IOException {
+    try (TensorFile file = TensorFile.open(folder.resolve("1.safetensors"))) {
+      assertThatThrownBy(() -> file.scaled("w"))
+          .hasMessageContainingAll("'w'", "another shard, 2.safetensors", INDEX);
+    }
+  }
+
+  @Test
+  void aCopyKeepsTheShardsAndTheirMetadataAndPutsScalesWithCodes() throws IOException {
+    Path copy = root.resolve("out");
+    try (TensorFile file = TensorFile.open(folder);
+        TensorFileWriter writer =
+            TensorFileWriter.createLike(
+                file, copy, FileFormat.SHARDED_SAFETENSORS, file.entries())) {
+      for (TensorEntry entry : file.entries()) {
+        try (Tensor tensor = file.read(entry.name())) {
+          writer.write(entry.name(), tensor);
+        }
+      }
+      writer.commit();
+    }
+    assertThat(namesIn(copy)).containsExactly("1.safetensors", "2.safetensors", INDEX);
+    assertThat(copy.resolve(INDEX))
+        .content()
+        .contains(
+            "\"total_size\": 10,", "\"total_parameters\": 3\n", "\"w_scale\": \"1.safetensors\"");
+    try (TensorFile second = TensorFile.open(copy.resolve("2.safetensors"))) {
+      assertThat(second.metadata()).containsEntry("part", "2");
+      assertThat(values(second, "b")).containsExactly(7);
+    }
+  }
+
+  @Test
+  void shardsMayBeLinksAsInADownloadCache() throws IOException {
+    Path shard = folder.resolve("1.safetensors");
+    Files.createSymbolicLink(shard, Files.move(shard, root.resolve("blob")));
+    try (TensorFile file = TensorFile.open(folder)) {
+      assertThat(values(file, "w")).containsExactly(3, 4);
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "../1.safetensors, outside its folder",
+    "a/../../1.safetensors, outside its folder",
+    "/1.safetensors, outside its folder",
+    "3.safetensors, 3.safetensors is missing",
+    "2.safetensors, does not hold it",
+    "a\\u0000b, not a file name"
+  })
+  void aWrongIndexIsRefused(String shard, String cause) throws IOException {
+    writeIndex(shard);
+    assertThatThrownBy(() -> TensorFile.open(folder))
+        .isInstanceOf(IOException.class)
+        .hasMessageContainingAll(INDEX, cause);
+  }
+
+  @Test
+  void aTensorInTwoShardsIsRefused() throws IOException {
+    Files.write(
+        folder.resolve("1.safetensors"),
+        safetensors(
+            header(tensor("w", "I8", "1", 0, 1), tensor("b", "I8", "1", 1, 2)), bytes(3, 4)));
+    assertThatThrownBy(() -> TensorFile.open(folder))
+        .hasMessageContaining("duplicate of tensor 'b'");
+  }
+
+  @Test
+  void aFolderWithNoIndexMustHoldOneFile() throws IOException {
+    Files.delete(folder.resolve(INDEX));
+    assertThatThrownBy(() -> TensorFile.open(folder)).hasMessageContaining("no one index");
+    Files.move(folder.resolve("1.safetensors"), folder.resolve("._2.safetensors"));
+    try (TensorFile file = TensorFile.open(folder)) {
+      assertThat(values(file, "b")).containsExactly(7);
+    }
+  }
+}
