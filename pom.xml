@@ -20,6 +20,7 @@
   <modules>
     <module>src</module>
     <module>platform/cpu</module>
+    <module>cli</module>
   </modules>
 
   <!--

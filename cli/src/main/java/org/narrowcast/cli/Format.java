@@ -1,0 +1,53 @@
+package org.narrowcast.cli;
+
+import java.util.Locale;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import org.narrowcast.DataType;
+import org.narrowcast.Quantization;
+
+/** How a tensor is stored: as plain values of any type, or as the codes of a scaled scheme. */
+record Format(DataType codeType, @Nullable Quantization scheme) {
+  static Format of(DataType type) {
+    return new Format(type, null);
+  }
+
+  static Format of(Quantization scaled) {
+    return new Format(scaled.codeType(), scaled);
+  }
+
+  /** Reads a format that values can be written in. */
+  static Format parse(String text) {
+    if (text.contains("/") || text.strip().toLowerCase(Locale.ROOT).startsWith("mx")) {
+      return of(Quantization.parse(text));
+    }
+    DataType type = DataType.parse(text);
+    if (type == DataType.FLOAT8_E8M0FNU) {
+      throw new IllegalArgumentException(
+          type + " is a scale and is never cast to; mxfp8 and mxfp4 make such scales");
+    }
+    return of(type);
+  }
+
+  boolean isScaled() {
+    return scheme != null;
+  }
+
+  Quantization scaling() {
+    return Objects.requireNonNull(scheme);
+  }
+
+  /** Scaled 4-bit rows must fill whole bytes. */
+  boolean suits(long[] shape) {
+    long columns = shape.length == 0 ? 1 : shape[shape.length - 1];
+    return !isScaled()
+        || codeType.bits() >= 8
+        || columns % 2 == 0
+        || Blocks.product(shape) <= columns;
+  }
+
+  @Override
+  public String toString() {
+    return (scheme != null ? scheme : codeType).toString();
+  }
+}

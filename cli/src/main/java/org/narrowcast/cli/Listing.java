@@ -1,0 +1,28 @@
+package org.narrowcast.cli;
+
+import java.util.List;
+import java.util.Optional;
+import org.narrowcast.DataType;
+import org.narrowcast.io.ScaledEntry;
+import org.narrowcast.io.TensorEntry;
+import org.narrowcast.io.TensorFile;
+
+/** A file's tensors as a user thinks of them: scales belong to their codes. */
+final class Listing {
+  private Listing() {}
+
+  /** The entries that are not the scales of another. */
+  static List<TensorEntry> tensors(TensorFile file) {
+    return file.entries().stream().filter(entry -> codesOf(file, entry).isEmpty()).toList();
+  }
+
+  /** The tensor that {@code entry} scales, whether or not those scales can be applied. */
+  static Optional<TensorEntry> codesOf(TensorFile file, TensorEntry entry) {
+    return ScaledEntry.codesNameFor(entry.name()).flatMap(file::find).filter(Listing::mayBeCodes);
+  }
+
+  static boolean mayBeCodes(TensorEntry entry) {
+    DataType type = entry.type().orElse(DataType.UINT8);
+    return type.bits() <= 8 && type != DataType.BOOL && type != DataType.FLOAT8_E8M0FNU;
+  }
+}

@@ -1,0 +1,151 @@
+package org.narrowcast.cli;
+
+import java.util.Arrays;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.narrowcast.DataType;
+import org.narrowcast.Overflow;
+import org.narrowcast.Reduction.Operator;
+import org.narrowcast.Rounding;
+import picocli.CommandLine.ITypeConverter;
+import picocli.CommandLine.TypeConversionException;
+
+/**
+ * The names that options take. Help texts and shell completion get them from the nested classes,
+ * through {@code completionCandidates}, and a test tries each one on its option.
+ */
+final class Names {
+  /** MPI's short names. */
+  private static final Map<String, Operator> OPERATOR_ALIASES =
+      Map.of(
+          "band", Operator.BITWISE_AND,
+          "bor", Operator.BITWISE_OR,
+          "bxor", Operator.BITWISE_XOR,
+          "land", Operator.LOGICAL_AND,
+          "lor", Operator.LOGICAL_OR,
+          "lxor", Operator.LOGICAL_XOR,
+          "mean", Operator.AVG);
+
+  private Names() {}
+
+  /** A constant as it is typed: {@code nearest-even}. */
+  static String of(Enum<?> constant) {
+    return spelling(constant.name());
+  }
+
+  static List<String> all(Class<? extends Enum<?>> type) {
+    return Arrays.stream(type.getEnumConstants()).map(Names::of).toList();
+  }
+
+  static <E extends Enum<E>> E parse(Class<E> type, String text) {
+    int index = all(type).indexOf(spelling(text));
+    if (index < 0) {
+      throw new IllegalArgumentException(
+          "'" + text + "' is not one of " + String.join(", ", all(type)));
+    }
+    return type.getEnumConstants()[index];
+  }
+
+  static Operator operator(String text) {
+    Operator aliased = OPERATOR_ALIASES.get(spelling(text));
+    return aliased != null ? aliased : parse(Operator.class, text);
+  }
+
+  private static String spelling(String text) {
+    return text.strip().toLowerCase(Locale.ROOT).replace('_', '-');
+  }
+
+  static <E extends Enum<E>> ITypeConverter<E> converter(Class<E> type) {
+    return converter(text -> parse(type, text));
+  }
+
+  /** Shows the parser's own message, without picocli's wrapping. */
+  static <T> ITypeConverter<T> converter(Function<String, T> parser) {
+    return text -> {
+      try {
+        return parser.apply(text);
+      } catch (IllegalArgumentException | UnsupportedOperationException e) {
+        throw new TypeConversionException(e.getMessage());
+      }
+    };
+  }
+
+  private static Stream<String> castTargets() {
+    return Arrays.stream(DataType.values())
+        .filter(type -> type != DataType.FLOAT8_E8M0FNU)
+        .map(DataType::toString);
+  }
+
+  abstract static class Choices implements Iterable<String> {
+    private final List<String> names;
+
+    Choices(Stream<String> names) {
+      this.names = names.toList();
+    }
+
+    @Override
+    public Iterator<String> iterator() {
+      return names.iterator();
+    }
+  }
+
+  /** The types that values can be cast to. */
+  static final class Types extends Choices {
+    Types() {
+      super(castTargets());
+    }
+  }
+
+  /** Those types, and a scheme of each kind. */
+  static final class Formats extends Choices {
+    Formats() {
+      super(
+          Stream.concat(
+              castTargets(),
+              Stream.of(
+                  "e4m3fn/tensor",
+                  "e4m3fn/row",
+                  "e4m3fn/128",
+                  "e4m3fn/128x128",
+                  "int8/row",
+                  "int8/128",
+                  "mxfp8",
+                  "mxfp8-ocp",
+                  "mxfp4")));
+    }
+  }
+
+  static final class Wires extends Choices {
+    Wires() {
+      super(Stream.of("bf16", "fp16", "int8/128", "e4m3fn/128", "e4m3b15/128", "mxfp8", "mxfp4"));
+    }
+  }
+
+  static final class Operators extends Choices {
+    Operators() {
+      super(all(Operator.class).stream());
+    }
+  }
+
+  static final class Accumulators extends Choices {
+    Accumulators() {
+      super(Stream.of("auto", "wide", "exact", "float16", "float32", "float64", "int64"));
+    }
+  }
+
+  static final class Roundings extends Choices {
+    Roundings() {
+      super(all(Rounding.class).stream());
+    }
+  }
+
+  static final class Overflows extends Choices {
+    Overflows() {
+      super(all(Overflow.class).stream());
+    }
+  }
+}

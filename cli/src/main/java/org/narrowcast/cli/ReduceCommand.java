@@ -1,0 +1,89 @@
+package org.narrowcast.cli;
+
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.util.List;
+import java.util.concurrent.Callable;
+import org.narrowcast.Cast;
+import org.narrowcast.DataType;
+import org.narrowcast.Reduction;
+import org.narrowcast.Tensor;
+import org.narrowcast.io.TensorFileWriter;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Spec;
+
+@Command(
+    name = "reduce",
+    description = {
+      "Combines the tensors of several files, element by element.",
+      "Tensors are matched by name, and must agree in type and shape. Only those that are picked"
+          + " are written."
+    },
+    footer = {
+      "  narrowcast reduce step-*.safetensors --op avg --out average.safetensors",
+      "  narrowcast reduce a.npy b.npy --accumulate exact --to bf16 --out sum.safetensors"
+    })
+final class ReduceCommand implements Callable<Integer> {
+  @Spec private CommandSpec spec;
+  @Mixin private ReductionOptions options;
+
+  @Override
+  public Integer call() throws IOException {
+    options.casts.check(options.to);
+    PrintWriter err = spec.commandLine().getErr();
+    try (Operands operands = Operands.open(options)) {
+      options.selection.check(operands.first(), err);
+      Plan plan = plan(operands);
+      try (TensorFileWriter writer = plan.createWriter()) {
+        plan.write(writer, Workers.reading(operands.files(), options.device.get(), err));
+        writer.commit();
+      }
+      Table report = new Table("ll");
+      report.row("reduced", Text.count(options.inputs.size(), "file") + ": " + options.describe());
+      plan.report(report);
+      report.print(spec.commandLine().getOut());
+    }
+    return ExitCode.OK;
+  }
+
+  private Plan plan(Operands operands) throws IOException {
+    Plan plan = new Plan(operands.first(), options.out);
+    boolean hasFloats = operands.hasFloats();
+    for (Operands.Group group : operands.groups()) {
+      Source first = group.first();
+      Reduction reduction = options.reductionOf(first.type(), hasFloats);
+      group.check(reduction, first.type(), options.device.get());
+      Format format = options.resultFormat(first, first.format(), plan);
+      DataType resultType = format.isScaled() ? DataType.FLOAT32 : format.codeType();
+      Cast cast = options.casts.cast();
+      plan.compute(
+          new Output(first.entry(), new Fold(group, reduction, resultType, cast), format, cast));
+    }
+    return plan;
+  }
+
+  /** The reduction of one group, rounded once from the accumulator to {@code resultType}. */
+  private record Fold(Operands.Group group, Reduction reduction, DataType resultType, Cast cast)
+      implements Values {
+    @Override
+    public long grain() {
+      return group.grain();
+    }
+
+    @Override
+    public Sample read(Piece piece, Scratch scratch) throws IOException {
+      List<Tensor> inputs = group.read(piece, scratch);
+      Tensor result = scratch.takeOnDevice(resultType, piece.count());
+      reduction.cast(cast.firstIndex(piece.first())).apply(inputs, result);
+      DataType type = group.first().type();
+      if (!Kinds.isFloating(type) && type == resultType) {
+        return Sample.of(scratch.toHost(result));
+      }
+      Tensor reference = Reference.of(reduction.operator(), inputs, scratch);
+      return new Sample(scratch.toHost(result), reference, Loss.NONE);
+    }
+  }
+}

@@ -1,0 +1,21 @@
+package org.narrowcast.cli;
+
+import java.util.List;
+import org.narrowcast.DataType;
+import org.narrowcast.Reduction;
+import org.narrowcast.Tensor;
+
+/** What a narrow reduction is judged against: the same one in float64. */
+final class Reference {
+  private Reference() {}
+
+  /** Takes inputs on the scratch's device, and returns a CPU tensor. */
+  static Tensor of(Reduction.Operator operator, List<Tensor> inputs, Scratch scratch) {
+    DataType type = inputs.get(0).type();
+    DataType wide = Kinds.atLeastDouble(type);
+    Reduction reduction = Reduction.of(operator);
+    Tensor result = scratch.takeOnDevice(wide, inputs.get(0).count());
+    (Kinds.isFloating(type) ? reduction.accumulateIn(wide) : reduction).apply(inputs, result);
+    return scratch.toHost(result);
+  }
+}
