@@ -27,8 +27,15 @@ public final class ConvertSpeed {
 
   /** The weights of one layer of a language model with 8 billion parameters. */
   private static final long[][] LAYER = {
-    {4096, 4096}, {1024, 4096}, {1024, 4096}, {4096, 4096},
-    {14336, 4096}, {14336, 4096}, {4096, 14336}, {4096}, {4096}
+    {4096, 4096},
+    {1024, 4096},
+    {1024, 4096},
+    {4096, 4096},
+    {14336, 4096},
+    {14336, 4096},
+    {4096, 14336},
+    {4096},
+    {4096}
   };
 
   private record Result(double seconds, long anonymousKib) {}

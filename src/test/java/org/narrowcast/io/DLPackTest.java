@@ -2,13 +2,11 @@ package org.narrowcast.io;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -16,6 +14,7 @@ import org.narrowcast.DataType;
 import org.narrowcast.Device;
 import org.narrowcast.Tensor;
 import org.narrowcast.internal.NativeLibrary;
+import org.narrowcast.testing.NeedsGpu;
 
 /** Reads and writes DLManagedTensorVersioned by the offsets and the numbers of dlpack.h. */
 class DLPackTest {
@@ -177,9 +176,8 @@ class DLPackTest {
   }
 
   @Test
-  @Tag("gpu")
+  @NeedsGpu
   void aGpuTensorIsSharedBothWays() {
-    assumeTrue(Device.cudaCount() > 0, "needs a GPU");
     Tensor back;
     try (Tensor host = Tensor.of(0f, 1, 2, 3, 4);
         Tensor data = host.to(Device.cuda(0));

@@ -4,6 +4,7 @@ import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import org.jline.utils.WCWidth;
 
 /** Columns of text, each as wide as its widest cell. */
 final class Table {
@@ -38,15 +39,7 @@ final class Table {
     }
   }
 
-  /** Terminals give the East Asian scripts two columns a character. */
   private static int width(String cell) {
-    return cell.codePoints()
-        .map(
-            c ->
-                switch (Character.UnicodeScript.of(c)) {
-                  case HAN, HANGUL, HIRAGANA, KATAKANA -> 2;
-                  default -> 1;
-                })
-        .sum();
+    return cell.codePoints().map(WCWidth::wcwidth).sum();
   }
 }
