@@ -21,6 +21,7 @@
     <module>src</module>
     <module>platform/cpu</module>
     <module>cli</module>
+    <module>benchmarks</module>
   </modules>
 
   <!--

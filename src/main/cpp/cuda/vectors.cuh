@@ -138,9 +138,9 @@ __device__ __forceinline__ void widen_in_software(const VectorCodec& codec,
     widen_halves(permute(codes.words[w], 0, 0x9180) * step & fields, &values.at[4 * w]);
     widen_halves(permute(codes.words[w], 0, 0xB3A2) * step & fields, &values.at[4 * w + 2]);
   }
-  if (!codec.encoding.format.has_nan()) return;
+  if (narrow.largest_via_float16 == 0x7F && narrow.zero_sign != 0) return;
   // Each addition carries into a byte's top bit: past the largest code, or from anything but zero.
-  const uint32_t past_largest = (0x7F - narrow.largest_code) * kEachByte;
+  const uint32_t past_largest = (0x7F - narrow.largest_via_float16) * kEachByte;
   const uint32_t past_zero = (narrow.zero_sign == 0 ? 0x7F : 0x80) * kEachByte;
   uint32_t special = 0;
 #pragma unroll

@@ -45,6 +45,8 @@ struct NarrowCodec {
   int shift;       ///< From a code's fraction up to float32's.
   uint32_t sign_bit;
   uint32_t largest_code;
+  /// The largest 8-bit code that stays finite when its fields are moved into float16's.
+  uint32_t largest_via_float16;
   uint32_t nan_code;
   uint32_t infinity_code;  ///< Matches no magnitude if there is none.
   uint32_t overflow_code;
@@ -61,6 +63,7 @@ struct NarrowCodec {
     shift = kFractionBits - format.fraction_bits;
     sign_bit = format.sign_bit<uint32_t>();
     largest_code = format.largest_code<uint32_t>();
+    largest_via_float16 = lesser(largest_code, (31U << format.fraction_bits) - 1);
     nan_code = format.nan_code<uint32_t>();
     infinity_code = format.has_infinity() ? largest_code + 1 : sign_bit;
     overflow_code = encoding.overflow_code<uint32_t>();

@@ -9,9 +9,10 @@ namespace narrowcast::cpu::NARROWCAST_TARGET {
 
 /// The wide sum of 8-bit floats into their own format, with no conversion instruction.
 ///
-/// A code's fields, shifted into float32's, read as its value times a fixed power of two, subnormals
-/// included. Scaling changes no rounding, so such sums have the bits of the true ones, and rounding
-/// back is integer arithmetic. Each of four accumulators takes one byte of every 32-bit lane.
+/// A code's fields, shifted into float32's, read as its value times a fixed power of two,
+/// subnormals included. Scaling changes no rounding, so such sums have the bits of the true ones,
+/// and rounding back is integer arithmetic. Each of four accumulators takes one byte of every
+/// 32-bit lane.
 class Float8Sum {
  public:
   static bool serves(const SumJob& job) {
@@ -21,8 +22,8 @@ class Float8Sum {
 
   explicit Float8Sum(const SumJob& job) : job_(job), codec_(job.encoding) {}
 
-  /// Sums whole groups, and returns where it stopped: at `end`, or at a group that holds a NaN or an
-  /// infinity.
+  /// Sums whole groups, and returns where it stopped: at `end`, or at a group that holds a NaN or
+  /// an infinity.
   int64_t run_until_special(int64_t begin, int64_t end, bool stream) const {
     const NarrowCodec codec = codec_;
     const void* const* inputs = job_.inputs;
@@ -56,7 +57,8 @@ class Float8Sum {
     const int lowest_bit = codec.shift - 16;
     const Shorts fields = splat<int16_t>(0x8000 | 0x7F << lowest_bit);
     const Shorts pairs = as<int16_t>(codes);
-    const Words even = as<int32_t>(hn::ShiftRightSame(hn::ShiftLeft<8>(pairs), 8 - lowest_bit) & fields);
+    const Words even =
+        as<int32_t>(hn::ShiftRightSame(hn::ShiftLeft<8>(pairs), 8 - lowest_bit) & fields);
     const Words odd = as<int32_t>(hn::ShiftRightSame(pairs, 8 - lowest_bit) & fields);
     const Words upper = splat<int32_t>(0xFFFF0000);
     return {as<float>(hn::ShiftLeft<16>(even)), as<float>(hn::ShiftLeft<16>(odd)),

@@ -135,7 +135,8 @@ inline void raise_amax(const void* values, int64_t count, int64_t block, uint32_
   for (int64_t begin = 0; begin < count; begin += block, ++amax) {
     const int64_t end = lesser(begin + block, count);
     uint32_t most = *amax;
-    for (int64_t i = begin; i < end; ++i) most = greater(most, magnitude_key(load<float>(values, i)));
+    for (int64_t i = begin; i < end; ++i)
+      most = greater(most, magnitude_key(load<float>(values, i)));
     *amax = most;
   }
 }

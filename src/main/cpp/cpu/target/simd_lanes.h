@@ -73,7 +73,7 @@ constexpr int32_t kNothingIsOrdinary = -1;
 using HalfTag = hn::Rebind<hwy::float16_t, Tag<float>>;
 using HalfBitsTag = hn::Rebind<int16_t, Tag<float>>;
 
-/// Finds NaNs and infinities among vectors of 8-bit codes, in three operations a vector.
+/// Finds the 8-bit codes that a shift cannot widen (mostly NaNs), in three operations a vector.
 class SpecialCodes {
  public:
   explicit SpecialCodes(Bytes codes)
@@ -88,8 +88,8 @@ class SpecialCodes {
   HWY_INLINE bool found(const NarrowCodec& codec) const {
     const auto most = hn::Max(most_positive_, as<int8_t>(most_negative_ ^ splat<uint8_t>(0x80)));
     const auto lowest_number = splat<int8_t>(codec.zero_sign == 0 ? -127 : -128);
-    return !hn::AllFalse(Tag<int8_t>(),
-                         hn::Or(most > splat<int8_t>(codec.largest_code), least_ < lowest_number));
+    return !hn::AllFalse(Tag<int8_t>(), hn::Or(most > splat<int8_t>(codec.largest_via_float16),
+                                               least_ < lowest_number));
   }
 
  private:
@@ -105,7 +105,8 @@ class Float8Lanes {
   HWY_INLINE explicit Float8Lanes(const Encoding& encoding)
       : encoding_(encoding),
         codec_(encoding),
-        ordinary_limit_(static_cast<int32_t>(codec_.saturates() ? kInfinityBits : codec_.largest_bits)) {
+        ordinary_limit_(
+            static_cast<int32_t>(codec_.saturates() ? kInfinityBits : codec_.largest_bits)) {
     if (!encoding.rounds_to_nearest()) ordinary_limit_ = kNothingIsOrdinary;
   }
 
@@ -149,8 +150,9 @@ class Float8Lanes {
     const Shorts halves = hn::ShiftLeftSame(wide, shift) & splat<int16_t>(0x8000 | 0x7F << shift);
     const Floats rebias = as<float>(splat<uint32_t>(codec_.rebias + (15U << kFractionBits)));
     low = hn::PromoteTo(Tag<float>(), hn::BitCast(HalfTag(), hn::LowerHalf(halves))) * rebias;
-    high = hn::PromoteTo(Tag<float>(), hn::BitCast(HalfTag(), hn::UpperHalf(HalfBitsTag(), halves))) *
-           rebias;
+    high =
+        hn::PromoteTo(Tag<float>(), hn::BitCast(HalfTag(), hn::UpperHalf(HalfBitsTag(), halves))) *
+        rebias;
   }
 
   /// `NarrowCodec::nudge` and `anchor_for` in vectors. The sum's low bits count steps, and the
@@ -163,8 +165,8 @@ class Float8Lanes {
                      as<int32_t>(as<float>(bits) + splat<float>(0x1p-25F)));
     }
     if constexpr (kRounding != Rounding::kNearestEven) bits = bits | splat<int32_t>(1);
-    const Words binade = hn::Max(bits & splat<int32_t>(kInfinityBits),
-                                 splat<int32_t>(codec_.smallest_normal_bits));
+    const Words binade =
+        hn::Max(bits & splat<int32_t>(kInfinityBits), splat<int32_t>(codec_.smallest_normal_bits));
     const Words anchor = binade + splat<int32_t>(codec_.shift << kFractionBits);
     const Words steps = as<int32_t>(as<float>(bits) + as<float>(anchor)) - anchor;
     return steps + (binade >> splat<int32_t>(codec_.shift));

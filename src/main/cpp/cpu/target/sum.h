@@ -21,8 +21,8 @@ class Summer {
 
   void run(int64_t begin, int64_t end) const {
     // Streaming stores must be aligned, so the elements before the first boundary go apart.
-    const auto misalignment =
-        static_cast<int64_t>(-reinterpret_cast<uintptr_t>(output_at(begin)) % (kGroup * Out::kBytes));
+    const auto misalignment = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(output_at(begin)) %
+                                                   (kGroup * Out::kBytes));
     const bool stream = job_.bypass_cache && misalignment % Out::kBytes == 0;
     const int64_t first = stream ? lesser(begin + misalignment / Out::kBytes, end) : begin;
     const int64_t last = end - (end - first) % kGroup;

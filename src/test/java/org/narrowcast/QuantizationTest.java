@@ -1,0 +1,229 @@
+package org.narrowcast;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.narrowcast.DataType.FLOAT32;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Random;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.narrowcast.testing.Arena;
+import org.narrowcast.testing.Codes;
+import org.narrowcast.testing.OnEveryDevice;
+import org.narrowcast.testing.QuantizationOracle;
+import org.narrowcast.testing.ReductionOracle;
+import org.narrowcast.testing.Types;
+
+class QuantizationTest {
+  private static final List<String> SCHEMES =
+      List.of(
+          "e4m3fn/128",
+          "int8/128",
+          "e4m3b15/32",
+          "e5m2/7",
+          "int8/1",
+          "e4m3fn/256",
+          "e3m4/1500",
+          "e4m3fn/tensor",
+          "int8/row",
+          "e4m3fnuz/2x8",
+          "e4m3b15fn/3x5",
+          "mxfp8",
+          "mxfp8-ocp",
+          "mxfp4");
+  private static final int[][] SHAPES = {{1, 1}, {1, 2311}, {5, 256}, {7, 46}, {3, 1100}};
+
+  @OnEveryDevice
+  void codesScalesAndValuesMatchTheOracle(Device device) {
+    Random random = new Random(1);
+    for (String name : SCHEMES) {
+      for (int[] shape : SHAPES) {
+        DataType type =
+            Types.pick(List.of(FLOAT32, FLOAT32, DataType.BFLOAT16, DataType.FLOAT64), random);
+        Codes input = values(type, shape[0] * shape[1], random.nextBoolean(), random);
+        QuantizationOracle expected =
+            QuantizationOracle.of(Quantization.parse(name), floatsOf(input), shape[1]);
+        String what = name + " of " + type + " " + Arrays.toString(shape);
+        try (Arena arena = new Arena(device)) {
+          QuantizedTensor quantized = junk(arena, name, shape, expected, random.nextInt(2));
+          quantized.copyFrom(arena.holding(input, random.nextInt(2)));
+          assertHolds(quantized, expected, what);
+          Tensor output = arena.junk(type, input.count(), random.nextInt(2));
+          quantized.copyTo(output);
+          expected.dequantized().castTo(type, Cast.DEFAULT).assertHeldBy(output, i -> what);
+        }
+      }
+    }
+  }
+
+  @OnEveryDevice
+  void quantizedTensorsReduceInFloat32AndQuantizeOnce(Device device) {
+    Random random = new Random(2);
+    List<Reduction> reductions =
+        List.of(Reduction.sum(), Reduction.avg(), Reduction.max(), Reduction.prod());
+    for (String name : SCHEMES) {
+      for (String target : List.of(name, Types.pick(SCHEMES, random))) {
+        int[] shape = Types.pick(List.of(SHAPES), random);
+        Reduction reduction = Types.pick(reductions, random);
+        String what = reduction + " of " + name + " " + Arrays.toString(shape) + " to " + target;
+        try (Arena arena = new Arena(device)) {
+          List<QuantizedTensor> inputs = new ArrayList<>();
+          List<Codes> dequantized = new ArrayList<>();
+          for (int k = 0; k < 3; k++) {
+            float[] floats = floatsOf(values(FLOAT32, shape[0] * shape[1], false, random));
+            QuantizationOracle input =
+                QuantizationOracle.of(Quantization.parse(name), floats, shape[1]);
+            inputs.add(junk(arena, name, shape, input, 0));
+            inputs.get(k).codes().copyFrom(input.codes().bytes());
+            inputs.get(k).scales().copyFrom(input.scales().bytes());
+            dequantized.add(input.dequantized());
+          }
+          Codes result = ReductionOracle.reduce(reduction, dequantized, FLOAT32);
+          Tensor plain = arena.junk(FLOAT32, result.count(), 0);
+          reduction.applyQuantized(inputs, plain);
+          result.assertHeldBy(plain, i -> what);
+          QuantizationOracle expected =
+              QuantizationOracle.of(Quantization.parse(target), floatsOf(result), shape[1]);
+          QuantizedTensor output = junk(arena, target, shape, expected, 0);
+          reduction.applyQuantized(inputs, output);
+          assertHolds(output, expected, what);
+        }
+      }
+    }
+  }
+
+  @OnEveryDevice
+  void tensorsLargeEnoughForThreadsAndStreamingAreRight(Device device) {
+    int rows = 1200;
+    int columns = 1024;
+    Codes tile = values(FLOAT32, 2 * columns, false, new Random(3));
+    for (String name :
+        List.of("e4m3fn/128", "int8/128", "e4m3fn/tensor", "int8/row", "e5m2/2x64", "mxfp4")) {
+      QuantizationOracle expected =
+          QuantizationOracle.of(Quantization.parse(name), floatsOf(tile), columns);
+      try (Tensor input = tile.repeatedTo(2 * rows * columns).on(device);
+          QuantizedTensor quantized =
+              Quantization.parse(name).quantize(input.reshape(2 * rows, columns));
+          Tensor back = quantized.to(FLOAT32)) {
+        expected.dequantized().repeatedTo(2 * rows * columns).assertHeldBy(back, i -> name);
+      }
+    }
+  }
+
+  @OnEveryDevice
+  void zeroBlocksHaveScaleOneAndDivergedOnesNan(Device device) {
+    Codes input = Codes.of(FLOAT32, 0, -0.0, 1, Double.POSITIVE_INFINITY, 254, -127, Double.NaN);
+    try (Tensor floats = input.on(device);
+        QuantizedTensor quantized = Quantization.parse("int8/2").quantize(floats);
+        Tensor back = quantized.to(FLOAT32)) {
+      assertThat(quantized.scales().toFloatArray()).containsExactly(1, Float.NaN, 2, Float.NaN);
+      assertThat(back.toFloatArray())
+          .containsExactly(0, 0, Float.NaN, Float.NaN, 254, -128, Float.NaN);
+    }
+  }
+
+  @OnEveryDevice
+  void emptyTensorsAndUnscaledSchemesWork(Device device) {
+    try (Tensor empty = Tensor.zeros(FLOAT32, device, 0, 5);
+        QuantizedTensor none = Quantization.parse("e4m3fn/tensor").quantize(empty);
+        Tensor floats = Codes.of(FLOAT32, 257, 3).on(device);
+        QuantizedTensor halves = Quantization.parse("bf16").quantize(floats)) {
+      assertThat(none.codes().shape()).containsExactly(0, 5);
+      assertThat(halves.codes().toFloatArray()).containsExactly(256, 3);
+      assertThat(halves.scales().count()).isZero();
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "' E4M3 / 128 ', e4m3fn/128, '[4, 300, 2]'",
+    "torch.float8_e5m2/Row, e5m2/row, '[4, 300, 1]'",
+    "i8/tensor, int8/tensor, []",
+    "e4m3fn/128X128, e4m3fn/128x128, '[10, 2]'",
+    "e4m3fn/1x128, e4m3fn/128, '[4, 300, 2]'",
+    "MXFP8_OCP, mxfp8-ocp, '[4, 300, 7]'",
+    "half, float16, [0]"
+  })
+  void schemesParseAsPeopleTypeThem(String typed, String name, String scaleShape) {
+    Quantization scheme = Quantization.parse(typed);
+    assertThat(scheme).hasToString(name).isEqualTo(Quantization.parse(name));
+    assertThat(Arrays.toString(scheme.scaleShape(4, 300, 200))).isEqualTo(scaleShape);
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "int8, without scales",
+    "bf16/128, takes no float32 scales",
+    "int8/0, cannot be empty",
+    "int8/-4, is not a block",
+    "int8/, is not a block",
+    "mxfp6, MX formats",
+    "fp8/128, could be any of"
+  })
+  void badSchemesSayWhy(String typed, String why) {
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> Quantization.parse(typed))
+        .withMessageContaining(why);
+  }
+
+  @Test
+  void whatCannotBeQuantizedIsRefused() {
+    Quantization scheme = Quantization.parse("mxfp4");
+    try (Tensor floats = Tensor.zeros(FLOAT32, Device.CPU, 2, 3);
+        QuantizedTensor flat = scheme.quantize(floats.reshape(6))) {
+      assertThatThrownBy(() -> scheme.quantize(floats))
+          .isInstanceOf(UnsupportedOperationException.class)
+          .hasMessageContaining("whole bytes");
+      assertThatThrownBy(() -> scheme.quantize(floats.view(DataType.INT32).reshape(6)))
+          .isInstanceOf(UnsupportedOperationException.class)
+          .hasMessageContaining("int32");
+      assertThatThrownBy(() -> Reduction.sum().exact().applyQuantized(List.of(flat), floats))
+          .isInstanceOf(UnsupportedOperationException.class)
+          .hasMessageContaining("in float32");
+      assertThatIllegalArgumentException()
+          .isThrownBy(() -> QuantizedTensor.wrap(scheme, flat.codes(), floats))
+          .withMessageContaining("e8m0fnu scales of shape [1]");
+    }
+  }
+
+  /**
+   * Stretches of one spread each: zeros, subnormals and ordinary values; with {@code wild}, any.
+   */
+  private static Codes values(DataType type, int count, boolean wild, Random random) {
+    double[] spreads = {0, 1e-44, 1e-39, 1e-3, 1, 1, 1e4, wild ? 1e38 : 1};
+    double[] values = new double[count];
+    double spread = 1;
+    for (int i = 0; i < count; i++) {
+      spread = i % 256 == 0 ? spreads[random.nextInt(spreads.length)] : spread;
+      values[i] = wild && random.nextInt(900) == 0 ? Double.NaN : spread * random.nextGaussian();
+    }
+    return Codes.of(type, values);
+  }
+
+  private static float[] floatsOf(Codes codes) {
+    float[] floats = new float[codes.count()];
+    for (int i = 0; i < floats.length; i++) {
+      floats[i] = QuantizationOracle.floatOf(codes.valueAt(i));
+    }
+    return floats;
+  }
+
+  private static QuantizedTensor junk(
+      Arena arena, String name, int[] shape, QuantizationOracle like, int offset) {
+    return QuantizedTensor.wrap(
+        Quantization.parse(name),
+        arena.junk(like.codes().type(), like.codes().count(), offset).reshape(shape[0], shape[1]),
+        arena.junk(like.scales().type(), like.scales().count(), offset));
+  }
+
+  private static void assertHolds(
+      QuantizedTensor actual, QuantizationOracle expected, String what) {
+    expected.scales().assertHeldBy(actual.scales(), i -> "the scales of " + what);
+    expected.codes().assertHeldBy(actual.codes(), i -> what);
+  }
+}

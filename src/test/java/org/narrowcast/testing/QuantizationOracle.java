@@ -1,0 +1,80 @@
+package org.narrowcast.testing;
+
+import java.math.BigInteger;
+import org.narrowcast.Cast;
+import org.narrowcast.DataType;
+import org.narrowcast.Overflow;
+import org.narrowcast.Quantization;
+
+/** A matrix quantized by the definitions, in Java's own float arithmetic. */
+public record QuantizationOracle(Codes codes, Codes scales, Codes dequantized) {
+  public static QuantizationOracle of(Quantization scheme, float[] values, int columns) {
+    int rows = values.length / columns;
+    int blockRows = (int) (scheme.blockRows() == 0 ? rows : scheme.blockRows());
+    int blockColumns = (int) (scheme.blockColumns() == 0 ? columns : scheme.blockColumns());
+    int across = (columns + blockColumns - 1) / blockColumns;
+    int[] blockOf = new int[values.length];
+    float[] amax = new float[(rows + blockRows - 1) / blockRows * across];
+    for (int i = 0; i < values.length; i++) {
+      blockOf[i] = i / columns / blockRows * across + i % columns / blockColumns;
+      amax[blockOf[i]] = Math.max(amax[blockOf[i]], Math.abs(values[i]));
+    }
+    float[] scales = new float[amax.length];
+    for (int block = 0; block < amax.length; block++) {
+      scales[block] = scaleFor(scheme, amax[block]);
+    }
+    DataType type = scheme.codeType();
+    Codes codes =
+        Codes.generate(type, values.length, i -> codeFor(type, values[i] / scales[blockOf[i]]));
+    return new QuantizationOracle(
+        codes,
+        Codes.generate(scheme.scaleType(), scales.length, i -> storedScale(scheme, scales[i])),
+        Codes.generate(
+            DataType.FLOAT32,
+            values.length,
+            i -> bitsOf(floatOf(codes.valueAt(i)) * scales[blockOf[i]])));
+  }
+
+  public static float floatOf(Real real) {
+    return Math.abs(real.shadow()) == 1
+        ? Float.intBitsToFloat(Oracle.encode(DataType.FLOAT32, real, Cast.DEFAULT, 0).intValue())
+        : (float) real.shadow();
+  }
+
+  private static float scaleFor(Quantization scheme, float amax) {
+    if (amax == 0 || !Float.isFinite(amax)) {
+      return amax == 0 ? 1 : Float.NaN;
+    }
+    DataType type = scheme.codeType();
+    float largest =
+        type == DataType.INT8 ? 127 : floatOf(Oracle.decode(type, Oracle.largestCode(type)));
+    if (scheme.scaleRule() == Quantization.ScaleRule.FLOAT32) {
+      return Math.min(Math.max(amax / largest, Float.MIN_VALUE), Float.MAX_VALUE);
+    }
+    int exponent = Math.getExponent((double) amax) - Math.getExponent(largest);
+    if (scheme.scaleRule() == Quantization.ScaleRule.E8M0_UP) {
+      exponent = -127;
+      while (Math.scalb((double) largest, exponent) < amax) {
+        exponent++;
+      }
+    }
+    return Math.scalb(1f, Math.max(exponent, -127));
+  }
+
+  private static BigInteger codeFor(DataType type, float scaled) {
+    double value =
+        type == DataType.INT8 ? Math.max(-127, Math.min(127, Math.rint(scaled))) : scaled;
+    return Oracle.encode(type, Real.of(value), Cast.of(Overflow.SATURATE), 0);
+  }
+
+  private static BigInteger storedScale(Quantization scheme, float scale) {
+    if (scheme.scaleType() == DataType.FLOAT32) {
+      return bitsOf(scale);
+    }
+    return BigInteger.valueOf(Float.isNaN(scale) ? 255 : Math.getExponent((double) scale) + 127);
+  }
+
+  private static BigInteger bitsOf(float value) {
+    return BigInteger.valueOf(Integer.toUnsignedLong(Float.floatToIntBits(value)));
+  }
+}
