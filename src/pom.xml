@@ -103,6 +103,7 @@
             <configuration>
               <classOrPackageNames>
                 <name>org.narrowcast.internal.Abi</name>
+                <name>org.narrowcast.internal.CollectiveCalls</name>
                 <name>org.narrowcast.internal.PinnedArrays</name>
               </classOrPackageNames>
               <outputDirectory>${generated.jni}</outputDirectory>

@@ -8,6 +8,7 @@
 #define NARROWCAST_H_
 
 #include "narrowcast/arithmetic.h"
+#include "narrowcast/collective.h"
 #include "narrowcast/dlpack.h"
 #include "narrowcast/runtime.h"
 #include "narrowcast/survey.h"

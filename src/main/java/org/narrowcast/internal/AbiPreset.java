@@ -16,6 +16,7 @@ import org.bytedeco.javacpp.tools.InfoMapper;
           include = {
             "narrowcast/runtime.h",
             "narrowcast/arithmetic.h",
+            "narrowcast/collective.h",
             "narrowcast/dlpack.h",
             "narrowcast/survey.h",
           },
@@ -31,6 +32,9 @@ public class AbiPreset implements InfoMapper {
     infoMap
         .put(new Info("__cplusplus").define(false))
         .put(new Info("ncast_dlpack").cast().valueTypes("long").pointerTypes("long[]"))
+        .put(
+            new Info("ncast_caller::is_interrupted", "ncast_caller::pin", "ncast_caller::unpin")
+                .skip())
         .put(new Info("ncast_stream").cast().valueTypes("long").pointerTypes("long[]"))
         .put(new Info("ncast_status").cast().valueTypes("int").pointerTypes("int[]"));
   }

@@ -41,6 +41,11 @@ public final class Struct<T extends Pointer> {
     return this;
   }
 
+  /** Reads a 32-bit field. */
+  public int getInt(int offset) {
+    return bytes.getInt(offset);
+  }
+
   /** Reads a 64-bit field or a pointer. */
   public long getLong(int offset) {
     return bytes.getLong(offset);

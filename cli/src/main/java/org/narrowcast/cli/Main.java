@@ -37,6 +37,7 @@ import picocli.CommandLine.ScopeType;
       InspectCommand.class,
       ConvertCommand.class,
       ReduceCommand.class,
+      RunCommand.class,
       CompletionCommand.class,
     })
 public final class Main {

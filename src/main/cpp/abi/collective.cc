@@ -1,0 +1,125 @@
+#include <algorithm>
+#include <cstring>
+
+#include "abi/arguments.h"
+#include "abi/collective_arguments.h"
+#include "abi/guard.h"
+#include "collective/rendezvous.h"
+
+using namespace narrowcast;
+using namespace narrowcast::abi;
+using collective::Communicator;
+
+struct ncast_rendezvous {
+  ncast_rendezvous(const transport::Address& address, const std::string& token)
+      : server(address, token, collective::Rendezvous::Lifetime::kUntilClosed) {}
+
+  collective::Rendezvous server;
+  std::string text;
+};
+
+namespace {
+
+ncast_comm* hand_over(std::unique_ptr<Communicator> communicator) {
+  return reinterpret_cast<ncast_comm*>(communicator.release());
+}
+
+}  // namespace
+
+ncast_status ncast_rendezvous_open(const ncast_rendezvous_options* options,
+                                   ncast_rendezvous** rendezvous) {
+  return guard([&] {
+    required(rendezvous, "the place for the rendezvous") = nullptr;
+    const auto given = read_options(options, "the rendezvous options");
+    if (given.port < 0 || given.port > 65535) {
+      fail(NCAST_INVALID_ARGUMENT, "the port is ", given.port, ", but must be from 0 to 65535");
+    }
+    const transport::Endpoint wanted{given.bind_host != nullptr ? given.bind_host : "127.0.0.1",
+                                     given.port};
+    const transport::Address address = transport::Address::resolve(wanted).front();
+    if (address.is_wildcard() && given.advertised_host == nullptr) {
+      fail(NCAST_INVALID_ARGUMENT, "a rendezvous that listens at ", wanted.host,
+           " needs an advertised host for ranks to call");
+    }
+    const std::string token = transport::to_hex(transport::random_nonce());
+    auto opened = std::make_unique<ncast_rendezvous>(address, token);
+    transport::Endpoint endpoint = opened->server.address().endpoint();
+    if (given.advertised_host != nullptr) endpoint.host = given.advertised_host;
+    opened->text = token + '@' + endpoint.to_string();
+    *rendezvous = opened.release();
+  });
+}
+
+const char* ncast_rendezvous_text(const ncast_rendezvous* rendezvous) {
+  return rendezvous == nullptr ? "" : rendezvous->text.c_str();
+}
+
+void ncast_rendezvous_close(ncast_rendezvous* rendezvous) { delete rendezvous; }
+
+ncast_status ncast_comm_open(const ncast_comm_options* options, ncast_comm** comm) {
+  return guard([&] {
+    required(comm, "the place for the communicator") = nullptr;
+    const auto given = read_options(options, "the communicator options");
+    *comm = hand_over(Communicator::open(collective::resolve_settings(given),
+                                         read_options(given.caller, "the caller")));
+  });
+}
+
+ncast_status ncast_comm_split(ncast_comm* comm, int32_t color, int32_t key,
+                              const ncast_caller* caller, ncast_comm** part) {
+  return guard([&] {
+    required(part, "the place for the communicator") = nullptr;
+    *part =
+        hand_over(read_communicator(comm).split(color, key, read_options(caller, "the caller")));
+  });
+}
+
+void ncast_comm_close(ncast_comm* comm) { delete reinterpret_cast<Communicator*>(comm); }
+
+ncast_status ncast_comm_abort(ncast_comm* comm, const char* reason) {
+  return guard([&] { read_communicator(comm).abort(reason == nullptr ? "" : reason); });
+}
+
+ncast_status ncast_comm_check(ncast_comm* comm) {
+  return guard([&] { read_communicator(comm).check_health(); });
+}
+
+ncast_status ncast_comm_query(const ncast_comm* comm, ncast_comm_state* state) {
+  return guard([&] {
+    const Communicator& communicator = read_communicator(comm);
+    ncast_comm_state known{};
+    known.size = required(state, "the state").size;
+    if (known.size < sizeof known.size) {
+      fail(NCAST_INVALID_ARGUMENT, "the size field of the state is ", known.size,
+           "; set it to the size of the struct");
+    }
+    known.rank = communicator.rank();
+    known.rank_count = communicator.size();
+    for (int peer = 0; peer < communicator.size(); ++peer) {
+      if (communicator.mesh().peer(peer).shares_memory) ++known.shared_memory_peers;
+    }
+    known.calls = communicator.calls();
+    known.bytes_sent = communicator.traffic().bytes_sent.get();
+    known.bytes_received = communicator.traffic().bytes_received.get();
+    known.nanoseconds_waited = communicator.mesh().nanoseconds_waited();
+    std::memcpy(state, &known, std::min<size_t>(known.size, sizeof known));
+  });
+}
+
+ncast_status ncast_comm_run(ncast_comm* comm, const ncast_request* request) {
+  return guard([&] {
+    Communicator& communicator = read_communicator(comm);
+    communicator.run(read_request(request, communicator.rank(), communicator.size()));
+  });
+}
+
+ncast_status ncast_comm_exchange(ncast_comm* comm, const ncast_transfer* transfers,
+                                 int32_t transfer_count, ncast_stream stream,
+                                 const ncast_caller* caller) {
+  return guard([&] {
+    Communicator& communicator = read_communicator(comm);
+    communicator.exchange(
+        read_transfers(transfers, transfer_count, communicator.rank(), communicator.size()), stream,
+        read_options(caller, "the caller"));
+  });
+}

@@ -1,0 +1,229 @@
+#include "abi/collective_arguments.h"
+
+#include "abi/arguments.h"
+
+namespace narrowcast::abi {
+namespace {
+
+using collective::Collective;
+using collective::Request;
+using collective::Transfer;
+
+void require_rank(int rank, int size, const char* role) {
+  if (rank < 0 || rank >= size) {
+    fail(NCAST_INVALID_ARGUMENT, role, " is ", rank, ", but the ranks are 0 to ", size - 1);
+  }
+}
+
+void require_whole_bytes(const Format& format, int64_t share) {
+  if (format.bits < 8 && share % 2 != 0) {
+    fail(NCAST_INVALID_ARGUMENT, "a share of ", share, " ", name_of(format),
+         " elements does not fill whole bytes; make it even");
+  }
+}
+
+/// Checks the buffers of one rank's call against each other, and finds the request's count.
+class BufferReader {
+ public:
+  BufferReader(const ncast_request& given, Request& request, int rank, int size)
+      : given_(given), request_(request), rank_(rank), size_(size) {}
+
+  void read() {
+    const bool is_root = rank_ == request_.root;
+    const bool has_input = is_root || !(is(Collective::kBroadcast) || is(Collective::kScatter));
+    const bool has_output = is_root || !(is(Collective::kReduce) || is(Collective::kGather));
+    // A rank's one buffer stands in for the other, which gives the request its type and device.
+    input_ = read_one(has_input ? given_.input : given_.output, "the input");
+    output_ = has_output ? read_one(given_.output, "the output") : input_;
+    if (!has_output && is(Collective::kReduce) && given_.output != nullptr) {
+      output_.format = &read_type(given_.output->type);
+    }
+    request_.input = has_input ? input_.data : nullptr;
+    request_.output = has_output ? output_.data : nullptr;
+    request_.input_format = input_.format;
+    request_.output_format = output_.format;
+    request_.device = input_.device;
+    request_.count = input_.count;
+    if (has_input && has_output) check_pair();
+    if (given_.residual != nullptr) read_residual();
+  }
+
+ private:
+  bool is(Collective collective) const { return request_.collective == collective; }
+  bool is_movable() const { return request_.caller.pin != nullptr; }
+
+  Buffer read_one(const ncast_buffer* buffer, const char* role) const {
+    if (!is_movable()) return read_buffer(buffer, role);
+    Buffer extent = read_extent(buffer, role);
+    extent.data = nullptr;
+    return extent;
+  }
+
+  void check_pair() {
+    require_same_device(input_, output_);
+    if (input_.format != output_.format && (!is_reduction(request_.collective) || is_movable())) {
+      fail(NCAST_INVALID_ARGUMENT, "the types differ: the input is ", name_of(*input_.format),
+           " and the output is ", name_of(*output_.format));
+    }
+    if (request_.counts != nullptr) return check_uneven_shares();
+    if (is(Collective::kAllGather) || is(Collective::kGather)) {
+      return check_share(input_, "input", output_, "output");
+    }
+    if (is(Collective::kReduceScatter) || is(Collective::kScatter)) {
+      return check_share(output_, "output", input_, "input");
+    }
+    require_same_count(input_, output_);
+    require_same_or_disjoint(input_, output_);
+    if (is(Collective::kAllToAll)) {
+      if (input_.count % size_ != 0) {
+        fail(NCAST_INVALID_ARGUMENT, "allToAll cannot share ", input_.count,
+             " elements evenly among ", size_, " ranks");
+      }
+      request_.count = input_.count / size_;
+      require_whole_bytes(*input_.format, request_.count);
+    }
+  }
+
+  void check_share(const Buffer& share, const char* share_role, const Buffer& whole,
+                   const char* whole_role) {
+    if (whole.count != share.count * size_) {
+      fail(NCAST_INVALID_ARGUMENT, "the ", share_role, " of ", name_of(request_.collective),
+           " has ", share.count, " elements, so with ", size_, " ranks its ", whole_role, " needs ",
+           share.count * size_, ", but has ", whole.count);
+    }
+    require_whole_bytes(*share.format, share.count);
+    require_in_place_or_disjoint(share, whole, rank_ * share.count);
+    request_.count = share.count;
+  }
+
+  void check_uneven_shares() {
+    int64_t total = 0;
+    int64_t own_start = 0;
+    for (int other = 0; other < size_; ++other) {
+      const int64_t count = request_.counts[other];
+      if (count < 0 || count > output_.count) {
+        fail(NCAST_INVALID_ARGUMENT, "the count of rank ", other, " is ", count,
+             ", and the output has ", output_.count, " elements");
+      }
+      require_whole_bytes(*input_.format, count);
+      if (other == rank_) own_start = total;
+      total += count;
+    }
+    if (total != output_.count || request_.counts[rank_] != input_.count) {
+      fail(NCAST_INVALID_ARGUMENT, "the counts give this rank ", request_.counts[rank_], " of ",
+           total, " elements, but the input has ", input_.count, " and the output ", output_.count);
+    }
+    require_in_place_or_disjoint(input_, output_, own_start);
+    request_.count = total;
+  }
+
+  void require_in_place_or_disjoint(const Buffer& share, const Buffer& whole, int64_t start) const {
+    const bool is_in_place =
+        share.format->bits == whole.format->bits &&
+        share.data == static_cast<char*>(whole.data) + whole.format->bytes_for(start);
+    if (!is_in_place) require_disjoint(input_, output_);
+  }
+
+  void read_residual() {
+    const Buffer residual = read_buffer(given_.residual, "the residual");
+    if (!is(Collective::kAllReduce) || !request_.wire || !is_additive(request_.reduction.op)) {
+      fail(NCAST_UNSUPPORTED, "error feedback is for an allReduce that sums or averages over a ",
+           "wire");
+    }
+    if (residual.format->id != NCAST_FLOAT32 || residual.count != input_.count) {
+      fail(NCAST_INVALID_ARGUMENT, "the residual must be ", input_.count, " float32, but is ",
+           residual.count, " ", name_of(*residual.format));
+    }
+    require_same_device(input_, residual);
+    if (!is_movable()) {
+      require_disjoint(input_, residual);
+      require_disjoint(output_, residual);
+    }
+    request_.residual = residual.data;
+  }
+
+  const ncast_request& given_;
+  Request& request_;
+  int rank_;
+  int size_;
+  Buffer input_{};
+  Buffer output_{};
+};
+
+void check_own_transfers(const std::vector<Transfer>& transfers, int rank) {
+  std::vector<std::pair<int64_t, int>> sends;
+  std::vector<std::pair<int64_t, int>> receives;
+  for (const Transfer& transfer : transfers) {
+    if (transfer.peer != rank) continue;
+    (transfer.is_send ? sends : receives).emplace_back(transfer.count, transfer.format->id);
+  }
+  if (sends != receives) {
+    fail(NCAST_INVALID_ARGUMENT, "rank ", rank, " sends to itself ", sends.size(),
+         " times and receives from itself ", receives.size(),
+         " times; these must pair up in one call, with equal counts and types");
+  }
+}
+
+}  // namespace
+
+Request read_request(const ncast_request* request, int rank, int size) {
+  const auto given = read_options(&required(request, "the request"), "the request");
+  if (given.collective < NCAST_BARRIER || given.collective > NCAST_ALL_TO_ALL) {
+    fail(NCAST_INVALID_ARGUMENT, given.collective, " names no collective");
+  }
+  Request read;
+  read.collective = static_cast<Collective>(given.collective);
+  read.stream = given.stream;
+  read.caller = read_options(given.caller, "the caller");
+  if (read.caller.pin != nullptr && read.collective != Collective::kAllReduce) {
+    fail(NCAST_UNSUPPORTED, "only allReduce takes memory that must be pinned");
+  }
+  if (read.collective == Collective::kBarrier) return read;
+  if (has_root(read.collective)) {
+    require_rank(given.root, size, "the root");
+    read.root = given.root;
+  }
+  if (is_reduction(read.collective)) {
+    read.reduction = read_reduction(given.reduction);
+    read.wire = read_wire(given.reduction);
+  }
+  if (given.counts != nullptr && read.collective != Collective::kAllGather) {
+    fail(NCAST_UNSUPPORTED, "only allGather takes a count for each rank");
+  }
+  read.counts = given.counts;
+  BufferReader(given, read, rank, size).read();
+  return read;
+}
+
+std::vector<Transfer> read_transfers(const ncast_transfer* transfers, int32_t count, int rank,
+                                     int size) {
+  if (count < 0) fail(NCAST_INVALID_ARGUMENT, "a group cannot have ", count, " transfers");
+  std::vector<Transfer> read;
+  read.reserve(count);
+  const auto buffer_of = [](const Transfer& transfer) {
+    return Buffer{transfer.data, transfer.count, transfer.format, transfer.device};
+  };
+  for (int i = 0; i < count; ++i) {
+    const ncast_transfer& given = (&required(transfers, "the array of transfers"))[i];
+    if (given.direction != NCAST_SEND && given.direction != NCAST_RECEIVE) {
+      fail(NCAST_INVALID_ARGUMENT, given.direction, " is neither NCAST_SEND nor NCAST_RECEIVE");
+    }
+    const bool is_send = given.direction == NCAST_SEND;
+    require_rank(given.peer, size, is_send ? "the destination" : "the source");
+    const Buffer buffer = read_buffer(&given.buffer, is_send ? "the input" : "the output");
+    for (const Transfer& earlier : read) {
+      require_same_device(buffer_of(earlier), buffer);
+      if (is_send && earlier.is_send) continue;
+      if (given.peer == rank && earlier.peer == rank) {
+        require_same_or_disjoint(buffer_of(earlier), buffer);
+      } else {
+        require_disjoint(buffer_of(earlier), buffer);
+      }
+    }
+    read.push_back({is_send, given.peer, buffer.data, buffer.count, buffer.format, buffer.device});
+  }
+  check_own_transfers(read, rank);
+  return read;
+}
+
+}  // namespace narrowcast::abi

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "collective/communicator.h"
+#include "narrowcast.h"
+
+/// Turns the structs of narrowcast/collective.h into checked C++ values.
+namespace narrowcast::abi {
+
+/// An `ncast_comm` is a communicator under another name.
+inline collective::Communicator& read_communicator(const ncast_comm* comm) {
+  if (comm == nullptr) fail(NCAST_INVALID_ARGUMENT, "the communicator is a null pointer");
+  return *reinterpret_cast<collective::Communicator*>(const_cast<ncast_comm*>(comm));
+}
+
+collective::Request read_request(const ncast_request* request, int rank, int size);
+
+std::vector<collective::Transfer> read_transfers(const ncast_transfer* transfers, int32_t count,
+                                                 int rank, int size);
+
+}  // namespace narrowcast::abi

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "collective/call.h"
+
+namespace narrowcast::collective {
+
+/// One way to do one collective.
+struct Algorithm {
+  std::string name;
+  Collective collective;
+  bool is_for_gpu;
+  /// Whatever this throws aborts the communicator.
+  std::function<void(Call&)> run;
+  /// May be empty. Throws, before anything is sent, for a request that `run` cannot serve.
+  std::function<void(const Request&, const transport::Layout&)> check = nullptr;
+};
+
+/// The algorithms of one communicator. Every rank must add the same ones in the same order.
+class AlgorithmTable {
+ public:
+  /// Starts with the host's own.
+  AlgorithmTable();
+
+  /// Throws NCAST_INVALID_ARGUMENT if the name is taken for that collective and kind of device.
+  void add(Algorithm algorithm);
+
+  /// Returns the index of the algorithm that has this name and fits the request, or -1.
+  int find(std::string_view name, const Request& request) const;
+
+  /// Throws NCAST_INVALID_ARGUMENT, with the choices, unless some algorithm has this name.
+  void require_known(const std::string& name) const;
+
+  size_t size() const { return algorithms_.size(); }
+  const Algorithm& operator[](size_t index) const { return algorithms_[index]; }
+
+ private:
+  // A deque, so that an algorithm may add others while it runs.
+  std::deque<Algorithm> algorithms_;
+};
+
+/// The host's selector. It looks only at what all ranks agree on.
+const char* choose_host_algorithm(const Request& request, const transport::Layout& layout);
+
+}  // namespace narrowcast::collective

@@ -1,0 +1,183 @@
+#include "collective/communicator.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "collective/movement.h"
+
+namespace narrowcast::collective {
+namespace {
+
+transport::Interruption interruption_of(const ncast_caller& caller) {
+  return {caller.is_interrupted, caller.context};
+}
+
+/// What each rank brings to a split.
+struct Application {
+  int32_t color;
+  int32_t key;
+  transport::Card card;
+};
+
+}  // namespace
+
+std::unique_ptr<Communicator> Communicator::open(const Settings& settings,
+                                                 const ncast_caller& caller) {
+  return std::make_unique<Communicator>(join(settings, interruption_of(caller)),
+                                        settings.algorithm);
+}
+
+Communicator::Communicator(Membership membership, std::string algorithm)
+    : mesh_(std::move(membership.mesh)),
+      network_(std::move(membership.network)),
+      forced_algorithm_(algorithm == "auto" ? "" : std::move(algorithm)) {}
+
+template <class Body>
+void Communicator::guarded(const char* name, int64_t number, const ncast_caller& caller,
+                           const Body& body) {
+  if (mesh_->control().has_failed()) refuse_call(name);
+  calls_.add(1);
+  const transport::Interruption outer = mesh_->exchange_interruption(interruption_of(caller));
+  try {
+    body();
+    mesh_->finish();
+    mesh_->exchange_interruption(outer);
+  } catch (...) {
+    mesh_->exchange_interruption(outer);
+    fail_call(name, number);
+  }
+}
+
+void Communicator::run(const Request& request) {
+  const Arithmetic arithmetic = plan_arithmetic(request, size());
+  const int index = select(request);
+  const Algorithm& algorithm = algorithms_[index];
+  if (algorithm.check) algorithm.check(request, mesh_->layout());
+  Signature signature = Signature::of(request, size());
+  signature.number = static_cast<uint32_t>(++collectives_);
+  signature.algorithm = static_cast<uint8_t>(index);
+  NARROWCAST_LOG(kDebug, kCollective, rank())
+      << signature.describe(rank()) << " by " << algorithm.name;
+  guarded(name_of(request.collective), collectives_, request.caller, [&] {
+    Call call{request, arithmetic, signature, *mesh_, traffic_, workspace_};
+    algorithm.run(call);
+  });
+}
+
+void Communicator::exchange(const std::vector<Transfer>& transfers, ncast_stream stream,
+                            const ncast_caller& caller) {
+  if (transfers.empty()) return;
+  const Transfer& first = transfers.front();
+  DeviceEngine* engine = first.device == NCAST_CPU ? nullptr : &engine_for(first.device);
+  const char* single = first.is_send ? "send" : "receive";
+  guarded(transfers.size() == 1 ? single : "sends and receives", 0, caller, [&] {
+    if (engine != nullptr) return engine->run_transfers(transfers, stream);
+    run_transfers(*mesh_, traffic_, transfers);
+  });
+}
+
+void Communicator::all_gather_bytes(const void* mine, void* all, int64_t bytes_each,
+                                    const ncast_caller& caller) {
+  Request request;
+  request.collective = Collective::kAllGather;
+  request.input = mine;
+  request.output = all;
+  request.count = bytes_each;
+  request.caller = {sizeof caller, caller.context, caller.is_interrupted, nullptr, nullptr};
+  run(request);
+}
+
+std::unique_ptr<Communicator> Communicator::split(int color, int key, const ncast_caller& caller) {
+  transport::Port port(network_);
+  const std::vector<Application> all = all_gather(Application{color, key, port.card()}, caller);
+  std::vector<int> members;
+  for (int other = 0; other < size(); ++other) {
+    if (color >= 0 && all[other].color == color) members.push_back(other);
+  }
+  std::stable_sort(members.begin(), members.end(),
+                   [&](int a, int b) { return all[a].key < all[b].key; });
+  std::vector<transport::Card> cards(members.size());
+  std::transform(members.begin(), members.end(), cards.begin(),
+                 [&](int member) { return all[member].card; });
+  const auto place = std::find(members.begin(), members.end(), rank()) - members.begin();
+
+  std::unique_ptr<transport::Mesh> part;
+  if (color >= 0) {
+    guarded("split", 0, caller, [&] {
+      const auto check = [this] {
+        mesh_->checkpoint();
+        mesh_->check_health();
+      };
+      part = port.connect(static_cast<int>(place), cards, mesh_->timeout(),
+                          {transport::Clock::now() + mesh_->timeout(), check});
+    });
+  }
+  // Nobody leaves while others still connect, so that a failure there is everybody's.
+  all_gather(char{}, caller);
+  if (!part) return nullptr;
+  return std::make_unique<Communicator>(Membership{std::move(part), network_}, forced_algorithm_);
+}
+
+void Communicator::abort(const std::string& reason) {
+  mesh_->control().fail(text("rank ", rank(), " aborted", reason.empty() ? "" : ": ", reason));
+}
+
+void Communicator::check_health() {
+  try {
+    mesh_->check_health();
+  } catch (const Error& error) {
+    fail(NCAST_COLLECTIVE_FAILED, "rank ", rank(), " of ", size(), ": ", error.what(),
+         ". The communicator is aborted.");
+  }
+}
+
+int Communicator::select(const Request& request) {
+  DeviceEngine* engine = request.device == NCAST_CPU ? nullptr : &engine_for(request.device);
+  if (!forced_algorithm_.empty()) {
+    const int forced = algorithms_.find(forced_algorithm_, request);
+    if (forced >= 0) return forced;
+    // The name may be one that a device engine has yet to add, so only reductions insist on it.
+    if (is_reduction(request.collective)) algorithms_.require_known(forced_algorithm_);
+  }
+  const char* name = selector_ ? selector_(request) : nullptr;
+  if (name == nullptr) {
+    name = engine != nullptr ? engine->choose(request)
+                             : choose_host_algorithm(request, mesh_->layout());
+  }
+  const int index = algorithms_.find(name, request);
+  if (index < 0) {
+    fail(NCAST_UNSUPPORTED, name_of(request.collective), " has no algorithm \"", name, "\" on ",
+         engine != nullptr ? "a GPU" : "the CPU");
+  }
+  return index;
+}
+
+DeviceEngine& Communicator::engine_for(int device) {
+  if (!engine_) engine_ = open_device_engine(*this, device);
+  return *engine_;
+}
+
+void Communicator::fail_call(const char* name, int64_t number) {
+  transport::Control& control = mesh_->control();
+  try {
+    throw;
+  } catch (const Disagreement& clash) {
+    std::vector<std::string> names(algorithms_.size());
+    for (size_t i = 0; i < names.size(); ++i) names[i] = algorithms_[i].name;
+    control.fail(describe_disagreement(rank(), clash.call, clash.peer, clash.peer_call, names));
+  } catch (const std::exception& error) {
+    control.fail(text("rank ", rank(), " failed: ", error.what()));
+  }
+  const std::string message =
+      text(name, number == 0 ? "" : text(" #", number), " on rank ", rank(), " of ", size(), ": ",
+           control.cause(), ". The communicator is aborted and the output is undefined.");
+  NARROWCAST_LOG(kError, kCollective, rank()) << message;
+  throw Error(NCAST_COLLECTIVE_FAILED, message);
+}
+
+void Communicator::refuse_call(const char* name) const {
+  fail(NCAST_COLLECTIVE_FAILED, name, " on rank ", rank(), " of ", size(),
+       ": the communicator was aborted earlier, because ", mesh_->control().cause(), ".");
+}
+
+}  // namespace narrowcast::collective

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "collective/algorithms.h"
+#include "collective/device_engine.h"
+#include "collective/join.h"
+
+namespace narrowcast::collective {
+
+/// One rank's end of a group. It picks an algorithm for each call, and makes any failure of one the
+/// failure of every rank, with a message that names the call.
+///
+/// One thread at a time may use it, except where a method says otherwise. An algorithm may make
+/// further calls on it.
+class Communicator {
+ public:
+  /// Names an algorithm, or returns null to leave the choice to the built-in selector.
+  using Selector = std::function<const char*(const Request&)>;
+
+  static std::unique_ptr<Communicator> open(const Settings& settings, const ncast_caller& caller);
+
+  /// `algorithm` is forced on the collectives that have one of that name; empty forces none.
+  Communicator(Membership membership, std::string algorithm);
+
+  int rank() const { return mesh_->rank(); }
+  int size() const { return mesh_->size(); }
+  transport::Mesh& mesh() const { return *mesh_; }
+  AlgorithmTable& algorithms() { return algorithms_; }
+  void set_selector(Selector selector) { selector_ = std::move(selector); }
+
+  void run(const Request& request);
+
+  /// Runs sends and receives, all on one device, as a group.
+  void exchange(const std::vector<Transfer>& transfers, ncast_stream stream,
+                const ncast_caller& caller);
+
+  /// Gives every rank each rank's plain value, over the host's links.
+  template <class Value>
+  std::vector<Value> all_gather(const Value& mine, const ncast_caller& caller = {}) {
+    std::vector<Value> values(size());
+    all_gather_bytes(&mine, values.data(), sizeof mine, caller);
+    return values;
+  }
+
+  void all_gather_bytes(const void* mine, void* all, int64_t bytes_each,
+                        const ncast_caller& caller = {});
+
+  /// Returns null for a negative color.
+  std::unique_ptr<Communicator> split(int color, int key, const ncast_caller& caller);
+
+  // Any thread may call these.
+  void abort(const std::string& reason);
+  void check_health();
+  int64_t calls() const { return calls_.get(); }
+  const Traffic& traffic() const { return traffic_; }
+
+ private:
+  int select(const Request& request);
+  DeviceEngine& engine_for(int device);
+
+  /// Runs the part of a call that talks to peers. `number` is 0 for a call that has none.
+  template <class Body>
+  void guarded(const char* name, int64_t number, const ncast_caller& caller, const Body& body);
+
+  [[noreturn]] void fail_call(const char* name, int64_t number);
+  [[noreturn]] void refuse_call(const char* name) const;
+
+  std::unique_ptr<transport::Mesh> mesh_;
+  transport::Network network_;
+  std::string forced_algorithm_;
+  AlgorithmTable algorithms_;
+  Selector selector_;
+  Workspace workspace_;
+  Traffic traffic_;
+  transport::Counter calls_;
+  int64_t collectives_ = 0;
+  // Last, so that it can use the rest while it closes.
+  std::unique_ptr<DeviceEngine> engine_;
+};
+
+}  // namespace narrowcast::collective

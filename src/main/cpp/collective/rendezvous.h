@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "transport/port.h"
+
+/// A join has two rounds. Each rank introduces itself and gets everybody's cards; then each reports
+/// that it is connected and hears that all are. A failure in either round is told to all.
+namespace narrowcast::collective {
+
+/// A rank's introduction to the rendezvous.
+struct Applicant {
+  int32_t rank;
+  int32_t size;
+  /// How much longer it will wait.
+  int64_t patience_milliseconds;
+  transport::Card card;
+};
+
+/// What a rank and the rendezvous say to each other after the introduction.
+struct Message {
+  enum class Kind : uint32_t { kCards, kConnected, kFailed };
+
+  Kind kind;
+  /// The cards in rank order, or the cause of the failure.
+  std::string body;
+
+  static Message read(const transport::Descriptor& socket, const transport::Patience& patience);
+  void write(const transport::Descriptor& socket, const transport::Patience& patience) const;
+};
+
+/// Listens on a thread of its own, and introduces the ranks of one world after another. Once a join
+/// has failed it gives the cause to every latecomer, who would otherwise wait in vain.
+class Rendezvous {
+ public:
+  enum class Lifetime : uint8_t { kUntilClosed, kOneWorld };
+
+  Rendezvous(const transport::Address& address, const std::string& token, Lifetime lifetime);
+  Rendezvous(const Rendezvous&) = delete;
+  Rendezvous& operator=(const Rendezvous&) = delete;
+  ~Rendezvous();
+
+  const transport::Address& address() const { return address_; }
+
+  /// Whether ranks disagreed on who is who, and some may not have been told yet.
+  bool expects_latecomers() const { return latecomers_ > 0; }
+
+ private:
+  struct Member {
+    transport::Descriptor socket;
+    Applicant applicant;
+    bool is_connected = false;
+  };
+
+  void serve();
+  void step();
+  void welcome(transport::Guest guest);
+  std::string conflict_with(const Applicant& applicant) const;
+  void hear(int rank);
+  void tell_all(const Message& message);
+  void fail_all(const std::string& cause);
+  std::string cause_of_timeout() const;
+  int world_size() const { return members_.begin()->second.applicant.size; }
+
+  Lifetime lifetime_;
+  transport::Gate gate_;
+  transport::Address address_;
+  std::map<int, Member> members_;
+  transport::Clock::time_point deadline_;
+  std::string failure_;
+  std::atomic<int> latecomers_{0};
+  std::atomic<bool> is_closing_{false};
+  transport::Alarm alarm_;
+  std::thread thread_;
+};
+
+}  // namespace narrowcast::collective

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "narrowcast/collective.h"
+#include "transport/port.h"
+
+namespace narrowcast::collective {
+
+/// Where the ranks of a world meet.
+struct Meeting {
+  /// Nothing for a meeting at `socket_name`, on this host.
+  std::optional<transport::Endpoint> endpoint;
+  /// Empty, too, in a world of one that needs no meeting.
+  std::string socket_name;
+  std::string token;
+  /// Whether rank 0 does the listening, so that the others may be early.
+  bool is_held_by_rank_zero = false;
+};
+
+/// All that a rank needs to join.
+struct Settings {
+  int rank = 0;
+  int size = 1;
+  Meeting meeting;
+  transport::Clock::duration timeout{};
+  transport::Transport transport = transport::Transport::kAuto;
+  // Each of these is empty where the choice is ours.
+  std::string algorithm;
+  std::string bind_host;
+  std::string advertised_host;
+};
+
+/// Checks the options, and completes them from the environment: Narrowcast's own variables and
+/// those of torchrun, mpirun and srun. Throws NCAST_INVALID_ARGUMENT.
+Settings resolve_settings(const ncast_comm_options& options);
+
+}  // namespace narrowcast::collective

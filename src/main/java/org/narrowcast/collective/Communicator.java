@@ -1,0 +1,428 @@
+package org.narrowcast.collective;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Duration;
+import java.util.Locale;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import org.narrowcast.DataType;
+import org.narrowcast.Device;
+import org.narrowcast.Reduction;
+import org.narrowcast.Tensor;
+import org.narrowcast.internal.Abi;
+import org.narrowcast.internal.Call;
+import org.narrowcast.internal.CurrentStream;
+import org.narrowcast.internal.Handle;
+import org.narrowcast.internal.Memory;
+
+/**
+ * One rank's end of a group of threads, processes or machines that combine and exchange tensors.
+ *
+ * <pre>{@code
+ * try (Communicator world = Communicator.fromEnvironment()) {
+ *   world.allReduce(gradients, Reduction.avg().wide());
+ * }
+ * }</pre>
+ *
+ * <p>Every rank must make the same collective calls in the same order. Tensors count as flat: their
+ * shapes are ignored. A reduction folds the ranks' inputs in rank order, so it gives every rank the
+ * bits that {@link Reduction#apply} would, whatever the transport or the algorithm. An input and an
+ * output must not overlap, unless the method says how it works in place.
+ *
+ * <p>No call waits for ever. If the ranks disagree on a call, or one dies, aborts, is interrupted
+ * or stays silent for the timeout, every rank gets a {@link CollectiveException}, and so does every
+ * later call. An interrupted thread keeps its interrupt status. A call refused with {@link
+ * IllegalArgumentException} or {@link UnsupportedOperationException} has sent nothing.
+ *
+ * <p>Calls run one at a time, in the order made. Any thread may make them.
+ */
+public final class Communicator implements AutoCloseable {
+  private final NativeCommunicator comm;
+
+  private Communicator(NativeCommunicator comm) {
+    this.comm = comm;
+  }
+
+  /**
+   * Joins the ranks that {@code narrowcast run}, mpirun, srun or torchrun started, or that {@code
+   * NARROWCAST_RANK}, {@code NARROWCAST_SIZE} and {@code NARROWCAST_RENDEZVOUS} describe. Outside
+   * any launcher it is a world of one.
+   *
+   * @throws CollectiveException if the ranks do not all join
+   */
+  public static Communicator fromEnvironment() {
+    return builder().open();
+  }
+
+  /** Starts a communicator that joins as {@link #fromEnvironment} does. */
+  public static Builder builder() {
+    return new Builder(null);
+  }
+
+  /**
+   * Starts a communicator whose ranks meet at {@code rendezvous}. It needs {@link Builder#rank}.
+   */
+  public static Builder builder(Rendezvous rendezvous) {
+    return new Builder(rendezvous.toString());
+  }
+
+  /** Returns this rank's number, from 0. */
+  public int rank() {
+    return comm.rank;
+  }
+
+  /** Returns the number of ranks. */
+  public int size() {
+    return comm.size;
+  }
+
+  /** Returns how many of the other ranks this one reaches by shared memory. The rest use TCP. */
+  public int sharedMemoryPeers() {
+    return comm.sharedMemoryPeers;
+  }
+
+  /** Returns what this rank has done so far. It does not wait for a call in progress. */
+  public Statistics statistics() {
+    return comm.statistics();
+  }
+
+  /** Replaces {@code data} on every rank with the reduction of all ranks' data. */
+  public void allReduce(Tensor data, Reduction reduction) {
+    allReduce(data, data, reduction);
+  }
+
+  /** Reduces all ranks' inputs into every rank's output, whose type may be another. */
+  public void allReduce(Tensor input, Tensor output, Reduction reduction) {
+    reduce(Abi.NCAST_ALL_REDUCE, input, requireNonNull(output, "output"), reduction, 0);
+  }
+
+  /** Reduces an array where it lies. Other ranks may pass a float32 tensor. */
+  public void allReduce(float[] data, Reduction reduction) {
+    requireNonNull(reduction, "reduction");
+    comm.allReduceArray(data, data.length, DataType.FLOAT32, reduction, null);
+  }
+
+  /** Reduces an array where it lies. Other ranks may pass a float64 tensor. */
+  public void allReduce(double[] data, Reduction reduction) {
+    requireNonNull(reduction, "reduction");
+    comm.allReduceArray(data, data.length, DataType.FLOAT64, reduction, null);
+  }
+
+  /**
+   * Sums or averages over a {@linkplain Reduction#wire wire} with error feedback: what compression
+   * loses in this call is added to the next, so that over many calls nothing is lost.
+   *
+   * @param residual float32 of {@code data}'s count, and zeros at first. The caller owns it and
+   *     passes it again with the same buffer. After a failure it is undefined.
+   */
+  public void allReduce(Tensor data, Reduction reduction, Tensor residual) {
+    requireNonNull(data, "data");
+    requireNonNull(reduction, "reduction");
+    requireNonNull(residual, "residual");
+    comm.run(Abi.NCAST_ALL_REDUCE, 0, data, data, reduction, residual, 0);
+  }
+
+  /** Does {@link #allReduce(Tensor, Reduction, Tensor)} on an array. */
+  public void allReduce(float[] data, Reduction reduction, Tensor residual) {
+    requireNonNull(reduction, "reduction");
+    requireNonNull(residual, "residual");
+    comm.allReduceArray(data, data.length, DataType.FLOAT32, reduction, residual);
+  }
+
+  /**
+   * Replaces the root's {@code data} with the reduction of all ranks'. The others' is only read.
+   */
+  public void reduce(Tensor data, Reduction reduction, int root) {
+    reduce(data, rank() == root ? data : null, reduction, root);
+  }
+
+  /**
+   * Reduces all ranks' inputs into the root's output. The other ranks' outputs are not written, and
+   * may be null if the root's has the input's type.
+   */
+  public void reduce(Tensor input, @Nullable Tensor output, Reduction reduction, int root) {
+    reduce(Abi.NCAST_REDUCE, input, output, reduction, root);
+  }
+
+  /**
+   * Reduces all ranks' inputs, cuts the result into {@link #size} equal shares, and gives rank r
+   * share r. In place, the output is that slice of the input.
+   */
+  public void reduceScatter(Tensor input, Tensor output, Reduction reduction) {
+    reduce(Abi.NCAST_REDUCE_SCATTER, input, requireNonNull(output, "output"), reduction, 0);
+  }
+
+  /**
+   * Joins all ranks' inputs, in rank order, into every rank's output. In place, the input is this
+   * rank's slice of the output.
+   */
+  public void allGather(Tensor input, Tensor output) {
+    move(Abi.NCAST_ALL_GATHER, requireNonNull(input, "input"), requireNonNull(output, "output"), 0);
+  }
+
+  /**
+   * Does {@link #allGather(Tensor, Tensor)} on inputs of different counts.
+   *
+   * @param counts each rank's, as {@code allGather(input.count())} returns them
+   */
+  public void allGather(Tensor input, Tensor output, long[] counts) {
+    requireNonNull(input, "input");
+    requireNonNull(output, "output");
+    if (counts.length != size()) {
+      throw new IllegalArgumentException(
+          "there are " + counts.length + " counts for " + size() + " ranks");
+    }
+    try (NativeValues values = new NativeValues()) {
+      comm.run(Abi.NCAST_ALL_GATHER, 0, input, output, null, null, values.longs(counts));
+    }
+  }
+
+  /** Returns every rank's value, in rank order. */
+  public long[] allGather(long value) {
+    try (Tensor all = Tensor.zeros(DataType.INT64, Device.CPU, size())) {
+      Tensor mine = all.slice(rank(), rank() + 1L);
+      mine.copyFrom(new long[] {value});
+      allGather(mine, all);
+      return all.toLongArray();
+    }
+  }
+
+  /** Replaces {@code data} on every rank with the root's. */
+  public void broadcast(Tensor data, int root) {
+    broadcast(data, data, root);
+  }
+
+  /** Copies the root's input to every rank's output. The others' inputs may be null. */
+  public void broadcast(@Nullable Tensor input, Tensor output, int root) {
+    move(Abi.NCAST_BROADCAST, input, requireNonNull(output, "output"), root);
+  }
+
+  /**
+   * Joins all ranks' inputs, in rank order, into the root's output. The others' outputs may be
+   * null. In place, the root's input is its slice of the output.
+   */
+  public void gather(Tensor input, @Nullable Tensor output, int root) {
+    move(Abi.NCAST_GATHER, requireNonNull(input, "input"), output, root);
+  }
+
+  /**
+   * Cuts the root's input into {@link #size} equal shares, and gives rank r share r. The others'
+   * inputs may be null. In place, the root's output is its slice of the input.
+   */
+  public void scatter(@Nullable Tensor input, Tensor output, int root) {
+    move(Abi.NCAST_SCATTER, input, requireNonNull(output, "output"), root);
+  }
+
+  /**
+   * Makes share s of rank r's input share r of rank s's output. In place, they are the same tensor.
+   */
+  public void allToAll(Tensor input, Tensor output) {
+    move(Abi.NCAST_ALL_TO_ALL, requireNonNull(input, "input"), requireNonNull(output, "output"), 0);
+  }
+
+  /** Returns once every rank has called it. */
+  public void barrier() {
+    move(Abi.NCAST_BARRIER, null, null, 0);
+  }
+
+  /**
+   * Sends to a rank that calls {@link #receive} with the same count and type. It may wait for that
+   * call, so two ranks that send to each other should use {@link #sendReceive}.
+   */
+  public void send(Tensor input, int destination) {
+    comm.exchange(requireNonNull(input, "input"), destination, null, 0);
+  }
+
+  /** Receives what {@code source} sends next to this rank. */
+  public void receive(Tensor output, int source) {
+    comm.exchange(null, 0, requireNonNull(output, "output"), source);
+  }
+
+  /** Sends and receives at the same time, so that a ring of these cannot deadlock. */
+  public void sendReceive(Tensor input, int destination, Tensor output, int source) {
+    comm.exchange(
+        requireNonNull(input, "input"), destination, requireNonNull(output, "output"), source);
+  }
+
+  /**
+   * Returns a new communicator of the ranks that pass the same {@code color}, which is not
+   * negative. They are ordered by {@code key}, and then by their rank here. Every rank must call
+   * it. The new communicator has this one's settings, and is closed and fails on its own.
+   */
+  public Communicator split(int color, int key) {
+    if (color < 0) {
+      throw new IllegalArgumentException("the color is " + color + ", but cannot be negative");
+    }
+    return new Communicator(comm.split(color, key));
+  }
+
+  /**
+   * Starts {@link #allReduce(Tensor, Reduction)} as {@link #async} does. Leave {@code data} alone
+   * until the future completes; it cannot be closed before then.
+   */
+  public CompletableFuture<@Nullable Void> allReduceAsync(Tensor data, Reduction reduction) {
+    requireNonNull(reduction, "reduction");
+    Handle memory = Memory.of(data).handle();
+    long stream = Call.stream(data.device());
+    memory.enter();
+    try {
+      return async(
+          self -> {
+            CurrentStream callers = CurrentStream.push(data.device(), stream);
+            try {
+              self.allReduce(data, reduction);
+            } finally {
+              callers.pop();
+              memory.leave();
+            }
+          });
+    } catch (RuntimeException e) {
+      memory.leave();
+      throw e;
+    }
+  }
+
+  /** Starts {@link #allReduce(float[], Reduction)} as {@link #async} does. */
+  public CompletableFuture<@Nullable Void> allReduceAsync(float[] data, Reduction reduction) {
+    requireNonNull(data, "data");
+    requireNonNull(reduction, "reduction");
+    return async(self -> self.allReduce(data, reduction));
+  }
+
+  /**
+   * Returns at once, and makes any calls on the communicator's own thread: {@code async(c ->
+   * c.broadcast(weights, 0))}. They run after the calls made before, and before those made after.
+   *
+   * <p>Whatever they throw fails the future and aborts the communicator. Cancelling the future
+   * stops nothing; {@link #abort} does. A dependent stage that is not {@code ...Async} may run on
+   * the communicator's thread, so it must not block.
+   */
+  public CompletableFuture<@Nullable Void> async(Consumer<Communicator> calls) {
+    requireNonNull(calls, "calls");
+    return comm.submit(() -> calls.accept(this));
+  }
+
+  /** Fails the calls of every rank, those in progress too. It never waits. */
+  public void abort() {
+    abort("");
+  }
+
+  /** Does {@link #abort()}, and puts {@code reason} in every rank's exception. */
+  public void abort(String reason) {
+    comm.abort(requireNonNull(reason, "reason"));
+  }
+
+  /**
+   * Lets asynchronous calls finish, aborts a call that another thread is blocked in, and frees the
+   * communicator. Closing twice is harmless.
+   */
+  @Override
+  public void close() {
+    comm.close();
+  }
+
+  @Override
+  public String toString() {
+    return "rank " + rank() + " of " + size();
+  }
+
+  private void reduce(
+      int collective, Tensor input, @Nullable Tensor output, Reduction reduction, int root) {
+    requireNonNull(input, "input");
+    requireNonNull(reduction, "reduction");
+    comm.run(collective, root, input, output, reduction, null, 0);
+  }
+
+  private void move(int collective, @Nullable Tensor input, @Nullable Tensor output, int root) {
+    comm.run(collective, root, input, output, null, null, 0);
+  }
+
+  /** The settings of a communicator. Each one that is not set comes from the environment. */
+  public static final class Builder {
+    final @Nullable String rendezvous;
+    int rank;
+    int size;
+    @Nullable Duration timeout;
+    Transport transport = Transport.AUTO;
+    @Nullable String algorithm;
+    @Nullable String bindHost;
+    @Nullable String advertisedHost;
+
+    private Builder(@Nullable String rendezvous) {
+      this.rendezvous = rendezvous;
+    }
+
+    /** Says that this is rank {@code rank} of {@code size}, at a {@link Rendezvous}. */
+    public Builder rank(int rank, int size) {
+      if (rendezvous == null) {
+        throw new IllegalStateException(
+            "without a rendezvous the launcher gives the rank; use builder(rendezvous)");
+      }
+      if (rank < 0 || rank >= size) {
+        throw new IllegalArgumentException("there is no rank " + rank + " in a world of " + size);
+      }
+      this.rank = rank;
+      this.size = size;
+      return this;
+    }
+
+    /**
+     * Sets how long the join may take, and how long a call waits for a silent peer. The default is
+     * {@code NARROWCAST_TIMEOUT}, or ten minutes.
+     */
+    public Builder timeout(Duration timeout) {
+      if (timeout.isNegative() || timeout.isZero()) {
+        throw new IllegalArgumentException("the timeout is " + timeout + ", but must be positive");
+      }
+      this.timeout = timeout;
+      return this;
+    }
+
+    /** Sets the transport. {@link Transport#AUTO} leaves it to {@code NARROWCAST_TRANSPORT}. */
+    public Builder transport(Transport transport) {
+      this.transport = requireNonNull(transport, "transport");
+      return this;
+    }
+
+    /**
+     * Forces an algorithm on the collectives that have one of that name. The default is {@code
+     * NARROWCAST_ALGORITHM}, or {@code auto}.
+     */
+    public Builder algorithm(String name) {
+      this.algorithm = name.strip().toLowerCase(Locale.ROOT);
+      return this;
+    }
+
+    /**
+     * Sets where this rank listens for TCP. The default is {@code NARROWCAST_BIND}, or the address
+     * that routes to the rendezvous.
+     */
+    public Builder bindHost(String host) {
+      this.bindHost = host.strip();
+      return this;
+    }
+
+    /**
+     * Sets the name or address by which peers call this rank. The default is {@code
+     * NARROWCAST_ADVERTISE}, or where it listens.
+     */
+    public Builder advertisedHost(String host) {
+      this.advertisedHost = host.strip();
+      return this;
+    }
+
+    /**
+     * Returns once every rank has joined.
+     *
+     * @throws CollectiveException if they do not within the timeout, or disagree on who is who
+     */
+    public Communicator open() {
+      if (rendezvous != null && size == 0) {
+        throw new IllegalStateException("call rank(rank, size) before open()");
+      }
+      return new Communicator(NativeCommunicator.open(this));
+    }
+  }
+}

@@ -1,0 +1,198 @@
+package org.narrowcast.collective;
+
+import static org.narrowcast.collective.CollectiveStructs.REQUEST_COUNTS;
+import static org.narrowcast.collective.CollectiveStructs.REQUEST_RESIDUAL;
+import static org.narrowcast.collective.CollectiveStructs.REQUEST_STREAM;
+import static org.narrowcast.collective.CollectiveStructs.STATE;
+import static org.narrowcast.collective.CollectiveStructs.check;
+
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+import org.narrowcast.DataType;
+import org.narrowcast.Device;
+import org.narrowcast.Reduction;
+import org.narrowcast.Tensor;
+import org.narrowcast.internal.Abi;
+import org.narrowcast.internal.Abi.ncast_buffer;
+import org.narrowcast.internal.Abi.ncast_comm;
+import org.narrowcast.internal.Abi.ncast_comm_state;
+import org.narrowcast.internal.Abi.ncast_request;
+import org.narrowcast.internal.Call;
+import org.narrowcast.internal.CollectiveCalls;
+import org.narrowcast.internal.Handle;
+import org.narrowcast.internal.Struct;
+
+/** Owns an {@code ncast_comm}, and makes the calls on it safe from any thread. */
+final class NativeCommunicator {
+  final int rank;
+  final int size;
+  final int sharedMemoryPeers;
+
+  private final ncast_comm comm;
+  private final Handle handle;
+  private final CallQueue queue;
+  // Guarded by this object's monitor, which the calls that do not queue hold against the close.
+  private boolean closed;
+
+  private NativeCommunicator(Call call, ncast_comm comm) {
+    Struct<ncast_comm_state> state = CollectiveStructs.state(call, comm);
+    this.comm = comm;
+    rank = state.getInt(STATE.offsetOf("rank"));
+    size = state.getInt(STATE.offsetOf("rank_count"));
+    sharedMemoryPeers = state.getInt(STATE.offsetOf("shared_memory_peers"));
+    String name = "the communicator of rank " + rank + " of " + size;
+    handle = new Handle(() -> name, () -> Abi.ncast_comm_close(comm));
+    queue = new CallQueue("narrowcast-rank-" + rank);
+  }
+
+  static NativeCommunicator open(Communicator.Builder builder) {
+    try (Call call = Call.begin();
+        NativeValues values = new NativeValues()) {
+      ncast_comm comm = new ncast_comm();
+      long options = CollectiveStructs.options(call, values, builder).address();
+      check(CollectiveCalls.open(null, options, comm));
+      return new NativeCommunicator(call, comm);
+    }
+  }
+
+  /** Runs a collective on tensors. Each may be null where the collective has no use for it. */
+  void run(
+      int collective,
+      int root,
+      @Nullable Tensor input,
+      @Nullable Tensor output,
+      @Nullable Reduction reduction,
+      @Nullable Tensor residual,
+      long counts) {
+    enter();
+    try (Call call = Call.begin()) {
+      ncast_buffer to = output == null ? null : call.output(output);
+      ncast_buffer from = input == output ? to : input == null ? null : call.input(input);
+      Struct<ncast_request> request =
+          CollectiveStructs.request(call, collective, root, from, to, reduction)
+              .putLong(REQUEST_COUNTS, counts);
+      Tensor either = input == null ? output : input;
+      if (either != null) {
+        request.putLong(REQUEST_STREAM, Call.stream(either.device()));
+      }
+      run(call, request, null, residual);
+    } finally {
+      queue.leave();
+    }
+  }
+
+  void allReduceArray(
+      Object array, int length, DataType type, Reduction reduction, @Nullable Tensor residual) {
+    enter();
+    try (Call call = Call.begin()) {
+      ncast_buffer data = call.buffer(0, length, type, Device.CPU);
+      Struct<ncast_request> request =
+          CollectiveStructs.request(call, Abi.NCAST_ALL_REDUCE, 0, data, data, reduction);
+      run(call, request, array, residual);
+    } finally {
+      queue.leave();
+    }
+  }
+
+  /** Sends, receives, or does both together. */
+  void exchange(@Nullable Tensor input, int destination, @Nullable Tensor output, int source) {
+    enter();
+    try (Call call = Call.begin()) {
+      call.hold(handle);
+      long first = 0;
+      int count = 0;
+      long stream = 0;
+      if (input != null) {
+        first = CollectiveStructs.transfer(call, Abi.NCAST_SEND, input, destination);
+        stream = Call.stream(input.device());
+        count++;
+      }
+      if (output != null) {
+        long receive = CollectiveStructs.transfer(call, Abi.NCAST_RECEIVE, output, source);
+        first = count == 0 ? receive : first;
+        stream = Call.stream(output.device());
+        count++;
+      }
+      check(CollectiveCalls.exchange(null, comm.address(), first, count, stream));
+    } finally {
+      queue.leave();
+    }
+  }
+
+  NativeCommunicator split(int color, int key) {
+    enter();
+    try (Call call = Call.begin()) {
+      call.hold(handle);
+      ncast_comm part = new ncast_comm();
+      check(CollectiveCalls.split(null, comm.address(), color, key, part));
+      return new NativeCommunicator(call, part);
+    } finally {
+      queue.leave();
+    }
+  }
+
+  CompletableFuture<@Nullable Void> submit(Runnable calls) {
+    return queue.submit(
+        () -> {
+          try {
+            calls.run();
+          } catch (RuntimeException | Error e) {
+            // The calls queued behind this one would otherwise pair with the peers' wrong ones.
+            abort("an asynchronous call threw " + e);
+            throw e;
+          }
+        });
+  }
+
+  synchronized void abort(String reason) {
+    if (!closed) {
+      check(Abi.ncast_comm_abort(comm, reason));
+      handle.requireOpen(); // Keeps the cleaner away until here.
+    }
+  }
+
+  synchronized Statistics statistics() {
+    try (Call call = Call.begin()) {
+      call.hold(handle);
+      Struct<ncast_comm_state> state = CollectiveStructs.state(call, comm);
+      return new Statistics(
+          state.getLong(STATE.offsetOf("calls")),
+          state.getLong(STATE.offsetOf("bytes_sent")),
+          state.getLong(STATE.offsetOf("bytes_received")),
+          Duration.ofNanos(state.getLong(STATE.offsetOf("nanoseconds_waited"))));
+    }
+  }
+
+  void close() {
+    queue.close(() -> abort("its communicator was closed during a call"), this::release);
+  }
+
+  private synchronized void release() {
+    handle.close();
+    closed = true;
+  }
+
+  private void run(
+      Call call, Struct<ncast_request> request, @Nullable Object array, @Nullable Tensor residual) {
+    call.hold(handle);
+    if (residual != null) {
+      request.putLong(REQUEST_RESIDUAL, call.output(residual).address());
+    }
+    check(CollectiveCalls.run(array, comm.address(), request.address()));
+  }
+
+  private void enter() {
+    try {
+      queue.enter();
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      handle.requireOpen();
+      abort("its calling thread was interrupted");
+      throw new CollectiveException(
+          "the calling thread of rank %d of %d was interrupted. The communicator is aborted."
+              .formatted(rank, size),
+          e);
+    }
+  }
+}
