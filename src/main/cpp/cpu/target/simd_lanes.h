@@ -111,7 +111,10 @@ class Float8Lanes {
   }
 
   HWY_INLINE Group upcast(const char* codes) const {
-    if (HWY_UNLIKELY(SpecialCodes(load_vector(codes)).found(codec_))) {
+    // e5m2fnuz has numbers in the exponent that float16 keeps for infinity and NaN.
+    NarrowCodec by_float16 = codec_;
+    by_float16.largest_code = lesser<int>(codec_.largest_code, 0x7BFF >> (codec_.shift - 13));
+    if (HWY_UNLIKELY(SpecialCodes(load_vector(codes)).found(by_float16))) {
       return upcast_by_lane(encoding_.format, codes);
     }
     Group group;
