@@ -25,17 +25,27 @@ double value_of(const Format& format, Uint128 code) {
   return value;
 }
 
+int64_t count_packed_zeros(const Buffer& data) {
+  const Uint128 low = magnitude_mask(*data.format);
+  return cpu::kernels().survey(8, data.data, data.bytes(), low).zeros +
+         cpu::kernels().survey(8, data.data, data.count / 2, low << 4).zeros;
+}
+
 }  // namespace
 
 ncast_status ncast_survey(const ncast_buffer* input, int64_t* zeros, double* largest) {
   return guard([&] {
     const Buffer data = read_buffer(input, "the input");
     const Format& format = *data.format;
-    const bool accepted =
-        format.is_float() ? format.bits >= 8 : format.is_integer() && largest == nullptr;
+    const bool accepted = largest == nullptr ? format.is_float() || format.is_integer()
+                                             : format.is_float() && format.bits >= 8;
     if (data.device != NCAST_CPU || !accepted) {
       fail(NCAST_UNSUPPORTED, name_of(format), " on ", device_name(data.device),
            " cannot be surveyed; use the CPU and a real float of 8 bits or more");
+    }
+    if (format.bits == 4) {
+      required(zeros, "the place for the count") = count_packed_zeros(data);
+      return;
     }
     const auto survey = [&](Uint128 mask) {
       return cpu::kernels().survey(format.bits, data.data, data.count, mask);

@@ -10,9 +10,8 @@
 extern "C" {
 #endif
 
-/* Counts the zeros, of either sign, in a CPU buffer of integers or of real floats of 8 bits or
- * more. For floats, a `largest` that is not null gets the largest magnitude: NaN if any value is.
- */
+/* Counts the zeros, of either sign, in a CPU buffer of integers or real floats. For floats of 8
+ * bits or more, a `largest` that is not null gets the largest magnitude: NaN if any value is. */
 ncast_status ncast_survey(const ncast_buffer* input, int64_t* zeros, double* largest);
 
 #ifdef __cplusplus

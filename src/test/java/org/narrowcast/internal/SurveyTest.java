@@ -6,6 +6,7 @@ import java.util.Arrays;
 import java.util.Random;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.narrowcast.DataType;
@@ -37,6 +38,14 @@ class SurveyTest {
         assertThat(Survey.of(tensor)).as("%d values", count).isEqualTo(new Survey(zeros, 0.75));
         assertThat(Survey.zerosIn(tensor)).isEqualTo(zeros);
       }
+    }
+  }
+
+  @Test
+  void countsPackedZerosButNotTheSpareHalfOfAByte() {
+    try (Tensor tensor = Tensor.zeros(DataType.FLOAT4_E2M1FN, Device.CPU, 5)) {
+      tensor.copyFrom(new double[] {-0.0, 1, 6, 0, 0});
+      assertThat(Survey.zerosIn(tensor)).isEqualTo(3);
     }
   }
 

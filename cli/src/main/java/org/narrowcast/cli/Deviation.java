@@ -1,8 +1,6 @@
 package org.narrowcast.cli;
 
-import java.util.Objects;
 import org.narrowcast.DataType;
-import org.narrowcast.Quantization;
 import org.narrowcast.Tensor;
 
 /**
@@ -21,10 +19,7 @@ record Deviation(
     while (expected.hasNext()) {
       total = total.plus(compare(expected.next(), actual.next(), range));
     }
-    if (!scalesMayClip(encoded)) {
-      return total;
-    }
-    Loss clipped = new Loss(0, countClippedByScales(reference, encoded, scratch), 0, 0, 0);
+    Loss clipped = new Loss(0, Loss.clippedByScales(reference, encoded, scratch), 0, 0, 0);
     return total.plus(new Deviation(clipped, 0, 0, 0, 0));
   }
 
@@ -87,36 +82,6 @@ record Deviation(
     }
     Loss loss = new Loss(expected.length, clipped, flushed, spoiled, lostNans);
     return new Deviation(loss, squaredError, squaredReference, absoluteError, worst);
-  }
-
-  /** Only a scale that is rounded down leaves a block's largest values out of range. */
-  static boolean scalesMayClip(Encoded encoded) {
-    return encoded.format().isScaled()
-        && encoded.format().scaling().scaleRule() == Quantization.ScaleRule.E8M0_DOWN;
-  }
-
-  private static long countClippedByScales(Tensor reference, Encoded encoded, Scratch scratch) {
-    double[] scales = Objects.requireNonNull(encoded.scales()).toDoubleArray();
-    double largest = encoded.codes().type().largest();
-    long block = encoded.format().scaling().blockColumns();
-    long columns = encoded.codes().shape()[1];
-    long clipped = 0;
-    long column = 0;
-    long blockEnd = 0;
-    int nextScale = 0;
-    double limit = 0;
-    for (Doubles values = new Doubles(reference, scratch); values.hasNext(); ) {
-      for (double value : values.next()) {
-        if (column == blockEnd) {
-          column %= columns;
-          blockEnd = Math.min(column + block, columns);
-          limit = largest * scales[nextScale++];
-        }
-        clipped += Math.abs(value) > limit ? 1 : 0;
-        column++;
-      }
-    }
-    return clipped;
   }
 
   Deviation plus(Deviation other) {

@@ -1,6 +1,7 @@
 package org.narrowcast.cli;
 
 import org.narrowcast.DataType;
+import org.narrowcast.Quantization.ScaleRule;
 import org.narrowcast.Tensor;
 import org.narrowcast.internal.Survey;
 
@@ -22,15 +23,57 @@ record Loss(long values, long clipped, long flushed, long spoiled, long lostNans
   static Loss of(Tensor values, Encoded encoded, Scratch scratch) {
     DataType to = encoded.codes().type();
     boolean scaled = encoded.format().isScaled();
-    if (Survey.takes(values.type())
-        && (scaled ? !Deviation.scalesMayClip(encoded) : Survey.takes(to))) {
-      // When everything is in range, which is usual, two counts of zeros tell the whole story.
+    if (Survey.takes(values.type()) && (scaled || Kinds.isReal(to))) {
+      // When everything is in range, which is usual, two counts of zeros tell what was flushed.
       Survey before = Survey.of(values);
       if (before.largestMagnitude() <= (scaled ? SAFELY_SCALED : Kinds.largest(to))) {
-        return new Loss(values.count(), 0, Survey.zerosIn(encoded.codes()) - before.zeros(), 0, 0);
+        long flushed = Survey.zerosIn(encoded.codes()) - before.zeros();
+        return new Loss(values.count(), clippedByScales(values, encoded, scratch), flushed, 0, 0);
       }
     }
     return Deviation.of(values, encoded, scratch).loss();
+  }
+
+  /** Only a scale that is rounded down leaves a block's largest values out of range. */
+  static long clippedByScales(Tensor values, Encoded encoded, Scratch scratch) {
+    Tensor scales = encoded.scales();
+    if (scales == null || encoded.format().scaling().scaleRule() != ScaleRule.E8M0_DOWN) {
+      return 0;
+    }
+    double[] scaleOfBlock = scales.toDoubleArray();
+    double largest = encoded.codes().type().largest();
+    long block = encoded.format().scaling().blockColumns();
+    long columns = encoded.codes().shape()[1];
+    long blocksInRow = (columns + block - 1) / block;
+    long clipped = 0;
+    long position = 0;
+    for (Doubles doubles = new Doubles(values, scratch); doubles.hasNext(); ) {
+      double[] run = doubles.next();
+      for (int from = 0, to; from < run.length; position += to - from, from = to) {
+        long column = position % columns;
+        to = (int) Math.min(run.length, from + Math.min(block - column % block, columns - column));
+        double scale = scaleOfBlock[(int) (position / columns * blocksInRow + column / block)];
+        clipped += Double.isNaN(scale) ? 0 : countAbove(largest * scale, run, from, to);
+      }
+    }
+    return clipped;
+  }
+
+  /** Counts by a difference's sign bit, since a branch would often be guessed wrong. */
+  private static long countAbove(double limit, double[] values, int from, int to) {
+    long count = 0;
+    for (int i = from; i < to; i++) {
+      count += Double.doubleToRawLongBits(limit - Math.abs(values[i])) >>> 63;
+    }
+    return count;
+  }
+
+  static Loss fromArray(long[] counts) {
+    return new Loss(counts[0], counts[1], counts[2], counts[3], counts[4]);
+  }
+
+  long[] toArray() {
+    return new long[] {values, clipped, flushed, spoiled, lostNans};
   }
 
   Loss plus(Loss other) {
@@ -40,10 +83,6 @@ record Loss(long values, long clipped, long flushed, long spoiled, long lostNans
         flushed + other.flushed,
         spoiled + other.spoiled,
         lostNans + other.lostNans);
-  }
-
-  boolean isAny() {
-    return clipped + flushed + spoiled + lostNans > 0;
   }
 
   double share(long count) {

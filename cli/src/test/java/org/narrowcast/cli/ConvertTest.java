@@ -155,6 +155,22 @@ class ConvertTest {
   }
 
   @Test
+  void clipsAreCountedAgainstEachRaggedBlocksOwnScale() throws IOException {
+    int columns = 778;
+    double[] values = spread(701L * columns, 4);
+    new Checkpoint().with("w", "float32", values, 701, columns).save(in);
+    long clipped = 0;
+    for (int from = 0, to; from < values.length; from = to) {
+      to = from + Math.min(32, columns - from % columns);
+      double[] block = Arrays.stream(values, from, to).map(x -> Math.abs((float) x)).toArray();
+      double limit = Math.scalb(1.5, Math.getExponent(Arrays.stream(block).max().orElseThrow()));
+      clipped += Arrays.stream(block).filter(x -> x > limit).count();
+    }
+    assertThat(Run.of("convert", in, out, "--to", "mxfp4").succeeds())
+        .contains(" " + Text.count(clipped) + " clipped");
+  }
+
+  @Test
   void stochasticRoundingDoesNotDependOnThePieces() throws IOException {
     double[] values = spread(600_001, 2);
     new Checkpoint().with("w", "float64", values).save(in);
