@@ -2,6 +2,7 @@ package org.narrowcast.internal;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import org.bytedeco.javacpp.BytePointer;
@@ -43,9 +44,12 @@ public final class NativeLibrary {
 
   private static @Nullable LinkageError tryToLoad() {
     try {
+      NativeCache.refresh();
       Loader.load(Abi.class);
       Abi.ncast_last_error();
       return null;
+    } catch (IOException e) {
+      return new LinkageError(e.toString(), e);
     } catch (LinkageError e) {
       return e;
     }

@@ -1,0 +1,62 @@
+package org.narrowcast.internal;
+
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.net.JarURLConnection;
+import java.net.URL;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.UUID;
+import java.util.zip.CRC32;
+import java.util.zip.CheckedInputStream;
+import org.bytedeco.javacpp.Loader;
+
+/**
+ * Keeps JavaCPP's cache from serving another build's native code. JavaCPP tells files apart by the
+ * jar's name and their size and time, and two reproducible builds often share all three.
+ */
+final class NativeCache {
+  private NativeCache() {}
+
+  static void refresh() throws IOException {
+    for (String variant : List.of("", "-gpu")) {
+      for (String library : List.of("libnarrowcast.so", "libjninarrowcast.so")) {
+        URL resource = AbiPreset.class.getResource(Loader.getPlatform() + variant + "/" + library);
+        if (resource != null) {
+          refresh(resource);
+        }
+      }
+    }
+  }
+
+  /** Replaces a stale copy by renaming, which is safe while other JVMs do the same or run it. */
+  static void refresh(URL resource) throws IOException {
+    if (!(resource.openConnection() instanceof JarURLConnection jar)) {
+      return;
+    }
+    Path cached = Loader.cacheResource(resource).toPath();
+    if (checksumOf(cached) == jar.getJarEntry().getCrc()) {
+      return;
+    }
+    Path fresh = cached.resolveSibling(UUID.randomUUID() + ".tmp");
+    try (InputStream bytes = jar.getInputStream()) {
+      Files.copy(bytes, fresh);
+      Files.setLastModifiedTime(fresh, Files.getLastModifiedTime(cached));
+      Files.move(fresh, cached, ATOMIC_MOVE);
+    } finally {
+      Files.deleteIfExists(fresh);
+    }
+  }
+
+  private static long checksumOf(Path file) throws IOException {
+    try (CheckedInputStream bytes =
+        new CheckedInputStream(Files.newInputStream(file), new CRC32())) {
+      bytes.transferTo(OutputStream.nullOutputStream());
+      return bytes.getChecksum().getValue();
+    }
+  }
+}
