@@ -7,8 +7,18 @@ import org.narrowcast.Tensor;
  * How far a result is from its reference, element by element, over the reference's finite values.
  */
 record Deviation(
-    Loss loss, double squaredError, double squaredReference, double absoluteError, double worst) {
-  static final Deviation NONE = new Deviation(Loss.NONE, 0, 0, 0, 0);
+    Loss loss,
+    long compared,
+    double squaredError,
+    double squaredReference,
+    double absoluteError,
+    double worst) {
+  static final Deviation NONE = of(Loss.NONE);
+
+  /** Counts alone, where no values were compared. */
+  static Deviation of(Loss loss) {
+    return new Deviation(loss, 0, 0, 0, 0, 0);
+  }
 
   static Deviation of(Tensor reference, Encoded encoded, Scratch scratch) {
     Tensor result = encoded.decode(scratch);
@@ -20,7 +30,7 @@ record Deviation(
       total = total.plus(compare(expected.next(), actual.next(), range));
     }
     Loss clipped = new Loss(0, Loss.clippedByScales(reference, encoded, scratch), 0, 0, 0);
-    return total.plus(new Deviation(clipped, 0, 0, 0, 0));
+    return total.plus(of(clipped));
   }
 
   private static Tensor asKindOf(DataType type, Tensor reference, Scratch scratch) {
@@ -81,12 +91,14 @@ record Deviation(
       }
     }
     Loss loss = new Loss(expected.length, clipped, flushed, spoiled, lostNans);
-    return new Deviation(loss, squaredError, squaredReference, absoluteError, worst);
+    return new Deviation(
+        loss, expected.length, squaredError, squaredReference, absoluteError, worst);
   }
 
   Deviation plus(Deviation other) {
     return new Deviation(
         loss.plus(other.loss),
+        compared + other.compared,
         squaredError + other.squaredError,
         squaredReference + other.squaredReference,
         absoluteError + other.absoluteError,
@@ -99,6 +111,6 @@ record Deviation(
   }
 
   double meanAbsolute() {
-    return absoluteError == 0 ? 0 : absoluteError / loss.values();
+    return absoluteError == 0 ? 0 : absoluteError / compared;
   }
 }

@@ -1,5 +1,6 @@
 package org.narrowcast.cli;
 
+import java.util.function.LongUnaryOperator;
 import org.narrowcast.DataType;
 import org.narrowcast.Quantization.ScaleRule;
 import org.narrowcast.Tensor;
@@ -68,12 +69,14 @@ record Loss(long values, long clipped, long flushed, long spoiled, long lostNans
     return count;
   }
 
-  static Loss fromArray(long[] counts) {
-    return new Loss(counts[0], counts[1], counts[2], counts[3], counts[4]);
-  }
-
-  long[] toArray() {
-    return new long[] {values, clipped, flushed, spoiled, lostNans};
+  /** Changes each count, in a fixed order. */
+  Loss map(LongUnaryOperator change) {
+    return new Loss(
+        change.applyAsLong(values),
+        change.applyAsLong(clipped),
+        change.applyAsLong(flushed),
+        change.applyAsLong(spoiled),
+        change.applyAsLong(lostNans));
   }
 
   Loss plus(Loss other) {

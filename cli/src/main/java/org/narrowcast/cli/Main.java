@@ -12,6 +12,7 @@ import org.narrowcast.Overflow;
 import org.narrowcast.Quantization;
 import org.narrowcast.Reduction;
 import org.narrowcast.Rounding;
+import org.narrowcast.collective.Transport;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.IVersionProvider;
@@ -37,6 +38,7 @@ import picocli.CommandLine.ScopeType;
       InspectCommand.class,
       ConvertCommand.class,
       ReduceCommand.class,
+      AllReduceCommand.class,
       RunCommand.class,
       CompletionCommand.class,
     })
@@ -65,6 +67,7 @@ public final class Main {
         .registerConverter(Reduction.Operator.class, Names.converter(Names::operator))
         .registerConverter(Rounding.class, Names.converter(Rounding.class))
         .registerConverter(Overflow.class, Names.converter(Overflow.class))
+        .registerConverter(Transport.class, Names.converter(Transport.class))
         .setParameterExceptionHandler(Failures::reportUsage)
         .setExecutionStrategy(Failures::execute);
   }

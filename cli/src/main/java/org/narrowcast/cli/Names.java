@@ -11,6 +11,7 @@ import org.narrowcast.DataType;
 import org.narrowcast.Overflow;
 import org.narrowcast.Reduction.Operator;
 import org.narrowcast.Rounding;
+import org.narrowcast.collective.Transport;
 import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.TypeConversionException;
 
@@ -122,6 +123,12 @@ final class Names {
   static final class Wires extends Choices {
     Wires() {
       super(Stream.of("bf16", "fp16", "int8/128", "e4m3fn/128", "e4m3b15/128", "mxfp8", "mxfp4"));
+    }
+  }
+
+  static final class Transports extends Choices {
+    Transports() {
+      super(all(Transport.class).stream());
     }
   }
 

@@ -96,7 +96,7 @@ final class Output {
     Encoded encoded = encoder.encode(sample.values(), piece, scratch);
     tally(
         sample.isItsOwnReference()
-            ? new Deviation(Loss.of(sample.values(), encoded, scratch), 0, 0, 0, 0)
+            ? Deviation.of(Loss.of(sample.values(), encoded, scratch))
             : Deviation.of(sample.reference(), encoded, scratch),
         sample.inputLoss());
     writer.writeBytes(codes.name(), format.codeType().byteSize(piece.first()), encoded.codes());

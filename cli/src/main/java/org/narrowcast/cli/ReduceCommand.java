@@ -42,7 +42,13 @@ final class ReduceCommand implements Callable<Integer> {
         writer.commit();
       }
       Table report = new Table("ll");
-      report.row("reduced", Text.count(options.inputs.size(), "file") + ": " + options.describe());
+      report.row(
+          "reduction",
+          options.operator
+              + " of "
+              + Text.count(options.inputs.size(), "file")
+              + ", accumulator "
+              + options.accumulator);
       plan.report(report);
       report.print(spec.commandLine().getOut());
     }

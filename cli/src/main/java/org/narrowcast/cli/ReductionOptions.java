@@ -68,17 +68,15 @@ final class ReductionOptions {
     if (to == null) {
       return usual;
     }
-    String name = first.entry().name();
-    boolean asked = selection.singlesOut(first.file(), name);
-    String reason = output.reasonToKeep(first.type(), first.entry(), to, asked);
+    String reason = reasonToKeep(first, to);
     if (reason != null) {
-      plan.noteKept(name, reason);
+      plan.noteKept(first.entry().name(), reason);
     }
     return reason == null ? to : usual;
   }
 
-  /** "avg, accumulator float32". */
-  String describe() {
-    return Names.of(operator) + ", accumulator " + accumulator;
+  @Nullable String reasonToKeep(Source source, Format format) {
+    boolean asked = selection.singlesOut(source.file(), source.entry().name());
+    return output.reasonToKeep(source.type(), source.entry(), format, asked);
   }
 }
