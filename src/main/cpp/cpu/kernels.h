@@ -5,6 +5,7 @@
 #include "format/encoding.h"
 #include "format/format.h"
 #include "format/operator.h"
+#include "format/scale.h"
 
 namespace narrowcast::cpu {
 
@@ -13,6 +14,11 @@ constexpr int64_t kBlock = 512;
 
 /// How far ahead of its reads a streaming loop asks for memory.
 constexpr int64_t kPrefetchBytes = 2048;
+
+/// Asks for the line that a streaming loop will read `kPrefetchBytes` from now.
+HOST_DEVICE void prefetch_ahead(const void* reading) {
+  __builtin_prefetch(static_cast<const char*>(reading) + kPrefetchBytes);
+}
 
 /// Upcast each input, add them in order in float32, divide and downcast. With one input, a cast.
 struct SumJob {
@@ -31,6 +37,18 @@ struct SumJob {
 struct WordSurvey {
   int64_t zeros;
   Uint128 largest;
+};
+
+/// Float32 values and their 8-bit codes, in blocks that are whole multiples of `Kernels::group`.
+struct BlockJob {
+  /// The codes' format, which may be int8.
+  Encoding encoding;
+  const void* input;
+  void* output;
+  int64_t count;
+  int64_t block;
+  /// If set, the caller ends with `Kernels::finish_streaming`.
+  bool bypass_cache;
 };
 
 /// The loops that are compiled once for each instruction set, from `target/`. Pointers may be
@@ -60,7 +78,16 @@ struct Kernels {
   /// Adds float32 or float64 terms, and makes a sum NaN once it has been rounded.
   void (*add_or_spoil)(const Format& format, const void* terms, double* sums, int64_t count);
 
-  /// These three work on consecutive blocks of `block` values; the last may be short.
+  /// The elements that the fused loops take at once.
+  int64_t group;
+  /// Chooses each block's scale and writes its codes, in one pass. The count is whole blocks.
+  void (*quantize)(const BlockJob& job, const Scaler& scaler, float* scales);
+  /// Writes each code times its block's scale. The first block has only `head` elements.
+  void (*dequantize)(const BlockJob& job, int64_t head, const float* scales);
+  void (*finish_streaming)();
+
+  /// For any other blocks. These three work on consecutive blocks of `block` values; the last may
+  /// be short.
   void (*raise_amax)(const void* values, int64_t count, int64_t block, uint32_t* amax);
   void (*divide_blocks)(const void* values, int64_t count, int64_t block, const float* scales,
                         float* output);

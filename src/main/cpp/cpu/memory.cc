@@ -19,8 +19,9 @@ constexpr int64_t kHugePage = 2 << 20;
 constexpr int64_t kSmallestMapping = 2 * kHugePage;
 
 // Large tensors start at different offsets into their first huge page. Otherwise the same element
-// of each input of a reduction would compete for one cache set.
-constexpr int64_t kOffsetStep = 4096 + 5 * kCacheLine;
+// of each input of a reduction would compete for one cache set. Offsets within a page that differ
+// by less than this would make copies on AMD's CPUs three times slower.
+constexpr int64_t kOffsetStep = 4096 + 1024;
 constexpr int64_t kOffsets = 64;
 
 std::atomic<int64_t> live_bytes{0};

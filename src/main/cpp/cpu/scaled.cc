@@ -55,20 +55,36 @@ class Pipeline {
         first_index_(execution.first_index),
         bypass_cache_(bypasses_cache(execution, plan.output.code.bytes_for(shape.count()))) {}
 
+  ~Pipeline() {
+    if (bypass_cache_) kernels_.finish_streaming();
+  }
+
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+
   void write_plain(const Run& run) {
     const int64_t at = position_of(run);
-    convert(kernels_, kFloat32, fold(run), plan_.encoding,
-            element_at(plan_.output.code, output_.codes, at), run.count, first_index_ + at,
-            bypass_cache_);
+    void* values = element_at(plan_.output.code, output_.codes, at);
+    const bool only_dequantizes = plan_.input_count == 1 && plan_.output.code.id == NCAST_FLOAT32 &&
+                                  plan_.encoding.is_ieee_default();
+    if (only_dequantizes && dequantize_fused(inputs_[0], run, values, bypass_cache_)) return;
+    convert(kernels_, kFloat32, fold(run), plan_.encoding, values, run.count, first_index_ + at);
   }
 
   /// Quantizes whole blocks: `rows` rows of the columns of `top`. Unless they are a single run,
   /// they are computed twice, first for their scales; the second time they come from the cache.
   void write_blocks(const Run& top, int64_t rows) {
+    const int64_t block = to_.block.columns;
+    if (rows == 1 && top.count % block == 0 && top.count <= kRun && fuses(to_)) {
+      void* codes = element_at(plan_.output.code, output_.codes, position_of(top));
+      kernels_.quantize({plan_.encoding, fold(top), codes, top.count, block, bypass_cache_},
+                        to_.scaler, scales_);
+      return store_scales(top);
+    }
     clear_amax(top);
     if (rows == 1 && top.count <= kRun) {
       const void* values = fold(top);
-      kernels_.raise_amax(values, top.count, to_.block.columns, amax_);
+      kernels_.raise_amax(values, top.count, block, amax_);
       choose_scales(top);
       return encode(top, values);
     }
@@ -106,6 +122,7 @@ class Pipeline {
     const Format& code = plan_.input.code;
     const void* codes = element_at(code, input.codes, position_of(run));
     if (code.id == NCAST_FLOAT32) return codes;
+    if (dequantize_fused(input, run, buffer, false)) return buffer;
     if (code.id == NCAST_INT8) {
       kernels_.decode_int8(codes, buffer, run.count);
     } else {
@@ -115,15 +132,38 @@ class Pipeline {
     return buffer;
   }
 
-  void apply_scales(const void* stored, const Run& run, float* values) {
+  bool fuses(const Layout& side) const {
+    return side.scheme.is_scaled() && side.scheme.code.bits == 8 &&
+           (side.block.columns & (kernels_.group - 1)) == 0;
+  }
+
+  /// Returns false, having done nothing, unless the run and its blocks are whole groups.
+  bool dequantize_fused(const ScaledData& input, const Run& run, void* values, bool bypass_cache) {
+    if (!fuses(from_) || ((run.column | run.count) & (kernels_.group - 1)) != 0) return false;
+    float scales[kRun];
+    const int64_t head = load_scales(input.scales, run, scales);
+    const void* codes = element_at(plan_.input.code, input.codes, position_of(run));
+    kernels_.dequantize({Encoding::nearest(plan_.input.code), codes, values, run.count,
+                         from_.block.columns, bypass_cache},
+                        head, scales);
+    return true;
+  }
+
+  /// Reads the scales of an input's run, and returns how many elements the first one covers.
+  int64_t load_scales(const void* stored, const Run& run, float* scales) const {
     const int64_t block = from_.block.columns;
     const int64_t head = lesser(block - run.column % block, run.count);
     const int64_t count = 1 + divide_up(run.count - head, block);
     const int64_t first = from_.first_scale_of(run);
-    float scales[kRun];
     for (int64_t i = 0; i < count; ++i) scales[i] = from_.scaler.load_scale(stored, first + i);
+    return head;
+  }
+
+  void apply_scales(const void* stored, const Run& run, float* values) const {
+    float scales[kRun];
+    const int64_t head = load_scales(stored, run, scales);
     kernels_.multiply_blocks(values, head, head, scales);
-    kernels_.multiply_blocks(values + head, run.count - head, block, scales + 1);
+    kernels_.multiply_blocks(values + head, run.count - head, from_.block.columns, scales + 1);
   }
 
   const void* fold(const Run& run) {
@@ -149,12 +189,16 @@ class Pipeline {
   }
 
   void choose_scales(const Run& top) {
+    const int64_t count = divide_up(top.count, to_.block.columns);
+    for (int64_t i = 0; i < count; ++i) scales_[i] = to_.scaler.scale_for(amax_[i]);
+    store_scales(top);
+  }
+
+  void store_scales(const Run& top) {
     const int64_t first = to_.first_scale_of(top);
     const int64_t count = divide_up(top.count, to_.block.columns);
-    for (int64_t i = 0; i < count; ++i) {
-      scales_[i] = to_.scaler.scale_for(amax_[i]);
+    for (int64_t i = 0; i < count; ++i)
       to_.scaler.store_scale(output_.scales, first + i, scales_[i]);
-    }
   }
 
   void encode(const Run& run, const void* values) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "backend/element.h"
 #include "cuda/kernels.cuh"
 #include "cuda/reducers.cuh"
@@ -19,22 +21,46 @@ struct Span {
   }
 };
 
-template <int kIn, int kOut, bool kWideSum>
+/// Reduces `kCount` values from `at` on, at any alignment, and none past the span's end.
+template <int kIn, int kOut, int kCount>
+__device__ __forceinline__ void reduce_pack(const FloatReducer& reducer, const Inputs& inputs,
+                                            const Span& span, int64_t at) {
+  const auto valid = static_cast<int>(lesser<int64_t>(span.end - at, kCount));
+  const auto source = [&](int k) { return fetch<kIn * kCount>(inputs[k], at * kIn, valid * kIn); };
+  put(reducer.reduce<kIn, kOut, kCount>(source, span.first_index + at), span.output, at * kOut,
+      valid * kOut);
+}
+
+template <int kIn, int kOut>
 __global__ void __launch_bounds__(kThreadsPerBlock)
     reduce_floats(const __grid_constant__ FloatReducer reducer,
                   const __grid_constant__ Inputs inputs, const Span span) {
+  const int64_t at = span.mine(16 / kIn);
+  if (at < span.end) reduce_pack<kIn, kOut, 16 / kIn>(reducer, inputs, span, at);
+}
+
+/// For a wide sum of aligned inputs whose addresses are all inline.
+template <int kIn, int kOut>
+__global__ void __launch_bounds__(kThreadsPerBlock, 4)
+    sum_floats(const __grid_constant__ FloatReducer reducer, const __grid_constant__ Inputs inputs,
+               const Span span) {
   constexpr int kCount = 16 / kIn;
   const int64_t at = span.mine(kCount);
-  if (at >= span.end) return;
-  const auto valid = static_cast<int>(lesser<int64_t>(span.end - at, kCount));
-  const auto source = [&](int k) { return fetch<16>(inputs[k], at * kIn, valid * kIn); };
-  Pack<kOut * kCount> result;
-  if constexpr (kWideSum) {
-    result = reducer.sum<kIn, kOut, kCount>(source, span.first_index + at);
-  } else {
-    result = reducer.reduce<kIn, kOut, kCount>(source, span.first_index + at);
+  const auto source = [&](int k) {
+    const auto* address = static_cast<const char*>(inputs.addresses[k]) + at * kIn;
+    __builtin_assume(__isGlobal(address));
+    return *reinterpret_cast<const Pack<16>*>(address);
+  };
+  Values<kCount> total;
+  if (at + kCount <= span.end && reducer.try_sum<kIn>(source, total)) {
+    return put(downcast<kOut>(reducer.to, total, span.first_index + at), span.output, at * kOut,
+               kCount * kOut);
   }
-  put(result, span.output, at * kOut, valid * kOut);
+  // A quad at a time, so that this rare case does not set the kernel's count of registers.
+#pragma unroll 1
+  for (int64_t quad = at; quad < lesser(at + kCount, span.end); quad += 4) {
+    reduce_pack<kIn, kOut, 4>(reducer, inputs, span, quad);
+  }
 }
 
 template <class T>
@@ -62,26 +88,36 @@ void reduce(const DeviceInfo& device, const ReducePlan& plan, const void* const*
             void* output, int64_t count, const Execution& execution) {
   const cudaStream_t stream = stream_of(execution);
   const InputTable table(addresses, plan.input_count, stream);
-  const auto launch_packs = [&](auto kernel, const auto& reducer) {
-    const int width = plan.input.bits / 8;
+  const int width = plan.input.bits / 8;
+  const auto in_packs = [&](const auto& launch) {
     launch_aligned(addresses[0], width, 16 / width, count * plan.parts,
                    [&](int64_t begin, int64_t end) {
-                     kernel<<<blocks_for(end - begin, 16 / width), kThreadsPerBlock, 0, stream>>>(
-                         reducer, table.inputs(),
-                         Span{output, begin, end, execution.first_index * plan.parts});
+                     launch(blocks_for(end - begin, 16 / width),
+                            Span{output, begin, end, execution.first_index * plan.parts});
                    });
   };
   if (plan.runs_in_float32()) {
+    const FloatReducer reducer(plan, device.hardware_fp8);
     with_widths(plan.input, plan.output.format, [&](auto in, auto out) {
       constexpr int kIn = decltype(in)::value;
       constexpr int kOut = decltype(out)::value;
-      launch_packs(
-          plan.is_wide_sum() ? reduce_floats<kIn, kOut, true> : reduce_floats<kIn, kOut, false>,
-          FloatReducer(plan, device.hardware_fp8));
+      in_packs([&](unsigned blocks, const Span& span) {
+        const auto is_aligned = [&](const void* address) {
+          return (reinterpret_cast<uintptr_t>(address) + span.begin * kIn) % 16 == 0;
+        };
+        const bool fused = plan.is_wide_sum() && plan.input_count <= Inputs::kInline &&
+                           std::all_of(addresses, addresses + plan.input_count, is_aligned);
+        const auto kernel = fused ? sum_floats<kIn, kOut> : reduce_floats<kIn, kOut>;
+        kernel<<<blocks, kThreadsPerBlock, 0, stream>>>(reducer, table.inputs(), span);
+      });
     });
   } else if (stays_native(plan)) {
-    with_native_type(plan.input,
-                     [&](auto zero) { launch_packs(reduce_natives<decltype(zero)>, plan); });
+    with_native_type(plan.input, [&](auto zero) {
+      in_packs([&](unsigned blocks, const Span& span) {
+        reduce_natives<decltype(zero)>
+            <<<blocks, kThreadsPerBlock, 0, stream>>>(plan, table.inputs(), span);
+      });
+    });
   } else {
     reduce_elements<<<blocks_for(count, 1), kThreadsPerBlock, 0, stream>>>(
         plan, table.inputs(), Span{output, 0, count, execution.first_index});

@@ -29,24 +29,46 @@ struct FloatReducer {
         input_count(plan.input_count),
         divisor(plan.divisor()) {}
 
-  /// For a plan that `is_wide_sum`. Several loads are in flight before the first is used.
+  /// For a plan that `is_wide_sum`.
   template <int kIn, int kOut, int kCount, class Source>
   __device__ __forceinline__ Pack<kOut * kCount> sum(const Source& source, int64_t index) const {
-    constexpr int kBatch = 4;
-    auto total = Values<kCount>::empty_sum();
-    for (int first = 0; first < input_count; first += kBatch) {
-      Pack<kIn * kCount> codes[kBatch];
-#pragma unroll
-      for (int k = 0; k < kBatch; ++k) {
-        if (first + k < input_count) codes[k] = source(first + k);
-      }
-#pragma unroll
-      for (int k = 0; k < kBatch; ++k) {
-        if (first + k < input_count) accumulate<kIn>(total, from, codes[k]);
-      }
-    }
-    if (divisor != 1) divide(total, static_cast<float>(divisor));
+    Values<kCount> total;
+    if (!try_sum<kIn>(source, total)) return reduce<kIn, kOut, kCount>(source, index);
     return downcast<kOut>(to, total, index);
+  }
+
+  /// The same up to the downcast, or false if an input holds a rare code. The loop has no branch on
+  /// a value, and several loads are in flight before the first is used.
+  template <int kIn, int kCount, class Source>
+  __device__ __forceinline__ bool try_sum(const Source& source, Values<kCount>& total) const {
+    constexpr int kBatch = 4;
+    bool rare = false;
+    total = Values<kCount>::empty_sum();
+    with_path<kIn>(from, [&](auto path) {
+      constexpr Path kPath = path.value;
+      const auto add = [&](const Pack<kIn * kCount>& codes) {
+        if (kPath == Path::kSoftware && from.has_rare_codes) rare |= holds_rare_codes(from, codes);
+        accumulate<kIn, kPath>(total, from, codes);
+      };
+      const auto add_batches = [&](int& next, auto size) {
+#pragma unroll 1
+        for (; next + size.value <= input_count; next += size.value) {
+          Pack<kIn * kCount> codes[size.value];
+#pragma unroll
+          for (int k = 0; k < size.value; ++k) codes[k] = source(next + k);
+#pragma unroll
+          for (int k = 0; k < size.value; ++k) add(codes[k]);
+        }
+      };
+      if constexpr (kPath != Path::kInt8) {
+        int next = 0;
+        add_batches(next, std::integral_constant<int, kBatch>{});
+        add_batches(next, std::integral_constant<int, 2>{});
+        if (next < input_count) add(source(next));
+      }
+    });
+    if (divisor != 1) divide(total, static_cast<float>(divisor));
+    return !rare;
   }
 
   /// For any operator and accumulator.

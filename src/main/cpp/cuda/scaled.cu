@@ -14,6 +14,21 @@ using Quad = Values<4>;
 /// As a width: any format and any blocks, an element at a time.
 constexpr int kByElement = 0;
 
+/// Divides by a fixed number with a multiply and one correction. A GPU has no integer divider.
+class Divisor {
+ public:
+  explicit Divisor(int64_t value) : value_(value), inverse_(~uint64_t{0} / value) {}
+
+  __device__ int64_t quotient_of(int64_t dividend) const {
+    const auto estimate = static_cast<int64_t>(__umul64hi(dividend, inverse_));
+    return estimate + (dividend - estimate * value_ >= value_ ? 1 : 0);
+  }
+
+ private:
+  int64_t value_;
+  uint64_t inverse_;
+};
+
 /// One side of the operation: a scheme laid over the matrix.
 struct Side {
   VectorCodec codec;
@@ -22,6 +37,9 @@ struct Side {
   Shape matrix;
   Shape block;
   int64_t blocks_across;
+  Divisor row_length;
+  Divisor block_height;
+  Divisor block_width;
 
   Side(const Scheme& scheme, const Encoding& encoding, Shape shape, bool hardware_fp8)
       : codec(encoding, hardware_fp8),
@@ -29,20 +47,24 @@ struct Side {
         is_scaled(scheme.is_scaled()),
         matrix(shape),
         block(scheme.block_in(shape)),
-        blocks_across(scheme.grid_in(shape).columns) {}
+        blocks_across(scheme.grid_in(shape).columns),
+        row_length(shape.columns),
+        block_height(block.rows),
+        block_width(block.columns) {}
 
   /// Whether the vector helpers serve, and no quad has two scales.
   bool takes_quads() const {
     const bool whole_quads = matrix.rows == 1 ? blocks_across == 1 || block.columns % 4 == 0
                                               : matrix.columns % 4 == 0 && block.columns % 4 == 0;
-    const bool is_int8 = codec.path == VectorCodec::Path::kInt8;
+    const bool is_int8 = codec.path == Path::kInt8;
     return (has_vector_path(codec.encoding) || is_int8) && (whole_quads || !is_scaled);
   }
 
   __device__ int64_t scale_index(int64_t position) const {
-    if (matrix.rows == 1) return position / block.columns;
-    return position / matrix.columns / block.rows * blocks_across +
-           position % matrix.columns / block.columns;
+    if (matrix.rows == 1) return block_width.quotient_of(position);
+    const int64_t row = row_length.quotient_of(position);
+    return block_height.quotient_of(row) * blocks_across +
+           block_width.quotient_of(position - row * matrix.columns);
   }
 };
 
@@ -121,7 +143,7 @@ __device__ __forceinline__ uint32_t group_max(uint32_t value, int lanes) {
 }
 
 __device__ __noinline__ void write_element(const Job& job, int64_t position, float value) {
-  if (job.to.codec.path == VectorCodec::Path::kInt8) {
+  if (job.to.codec.path == Path::kInt8) {
     return store(job.output.codes, position, Scaler::int8_code(value));
   }
   store_double(job.to.codec.encoding, job.output.codes, position, value,
@@ -190,6 +212,35 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
   }
 }
 
+/// One scaled input to plain values: `stream_quads` with nothing but that in its way.
+template <int kOut>
+__global__ void __launch_bounds__(kThreadsPerBlock, 4) dequantize(const __grid_constant__ Job job) {
+  constexpr int kStride = 4 * kThreadsPerBlock;
+  const int64_t first = int64_t{blockIdx.x} * kStride * kQuadsPerThread + 4 * threadIdx.x;
+  const Side& from = job.from;
+  const int64_t end = from.matrix.count();
+  const auto left = static_cast<int>(lesser<int64_t>(end - first, kStride * kQuadsPerThread));
+  Pack<4> codes[kQuadsPerThread];
+  uint32_t scales[kQuadsPerThread];
+#pragma unroll
+  for (int q = 0; q < kQuadsPerThread; ++q) {
+    const int64_t at = first + q * kStride;
+    codes[q] = fetch<4>(job.codes.addresses[0], at, left - q * kStride);
+    scales[q] =
+        from.scaler.load_stored(job.scales.addresses[0], from.scale_index(lesser(at, end - 1)));
+  }
+#pragma unroll
+  for (int q = 0; q < kQuadsPerThread; ++q) {
+    const int64_t at = first + q * kStride;
+    const float scale = from.scaler.value_of(scales[q]);
+    Quad quad = upcast<1, 4>(from.codec, codes[q]);
+#pragma unroll
+    for (float& value : quad.at) value *= scale;
+    put(downcast<kOut>(job.to.codec, quad, job.first_index + at), job.output.codes, at * kOut,
+        (left - q * kStride) * kOut);
+  }
+}
+
 __global__ void turn_amax_into_scale(const Scaler scaler, void* scale) {
   scaler.store_scale(scale, 0, scaler.scale_for(load<uint32_t>(scale, 0)));
 }
@@ -234,35 +285,41 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
   }
 }
 
-struct KernelPair {
+struct Choice {
+  void (*dequantize)(Job) = nullptr;
   void (*stream)(Job, Pass) = stream_quads<kByElement, kByElement>;
   void (*blocks)(Job, int64_t) = quantize_blocks<kByElement, kByElement>;
 };
 
-KernelPair choose_kernels(const Job& job) {
-  KernelPair chosen;
+Choice choose_kernels(const Job& job) {
+  Choice chosen;
   // Quads start where the output's blocks do, so those matter only to an input with scales.
   const bool writes_vectors = job.to.is_scaled && !job.from.is_scaled
                                   ? job.to.codec.encoding.format.bits == 8
                                   : job.to.takes_quads();
   if (!job.from.takes_quads() || !writes_vectors) return chosen;
   with_widths(job.from.codec.encoding.format, job.to.codec.encoding.format, [&](auto in, auto out) {
-    chosen = {stream_quads<decltype(in)::value, decltype(out)::value>,
-              quantize_blocks<decltype(in)::value, 1>};
+    chosen.stream = stream_quads<decltype(in)::value, decltype(out)::value>;
+    chosen.blocks = quantize_blocks<decltype(in)::value, 1>;
+    if (job.from.is_scaled && !job.to.is_scaled && job.input_count == 1) {
+      chosen.dequantize = dequantize<decltype(out)::value>;
+    }
   });
   return chosen;
 }
 
 void launch(const Job& job, const Scheme& scheme, cudaStream_t stream) {
-  const KernelPair kernels = choose_kernels(job);
+  const Choice kernels = choose_kernels(job);
   const Side& to = job.to;
+  const unsigned tiles = blocks_for(to.matrix.count(), 4 * kQuadsPerThread);
   const auto run = [&](Pass pass) {
-    kernels.stream<<<blocks_for(to.matrix.count(), 4 * kQuadsPerThread), kThreadsPerBlock, 0,
-                     stream>>>(job, pass);
+    kernels.stream<<<tiles, kThreadsPerBlock, 0, stream>>>(job, pass);
   };
   const int64_t size = to.block.count();
   const int64_t blocks = scheme.grid_in(to.matrix).count();
-  if (!to.is_scaled) {
+  if (kernels.dequantize != nullptr) {
+    kernels.dequantize<<<tiles, kThreadsPerBlock, 0, stream>>>(job);
+  } else if (!to.is_scaled) {
     run(Pass::kWritePlain);
   } else if (to.matrix.rows == 1 && size >= 4 && size <= 4 * kWarp && (size & (size - 1)) == 0) {
     run(Pass::kQuantizeInWarp);

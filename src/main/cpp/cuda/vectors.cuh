@@ -34,14 +34,16 @@ struct Values {
   }
 };
 
+/// Which instructions convert a format. `kSoftware` serves any 8-bit float.
+enum class Path : uint8_t { kSoftware, kE4m3, kE5m2, kInt8, kFloat16, kBfloat16, kFloat32 };
+
 /// One side of a kernel: a format with a vector path, or a scaled tensor's int8 codes. Build it on
 /// the host, and take it as a `__grid_constant__` parameter.
 struct VectorCodec {
-  enum class Path : uint8_t { kSoftware, kE4m3, kE5m2, kInt8 };
-
   Encoding encoding;
   NarrowCodec narrow;
   Path path = Path::kSoftware;
+  bool has_rare_codes = false;
   /// What a code that was widened through float16 must be multiplied by.
   float unit = 1;
   /// Magnitudes above this, and NaNs, are rare.
@@ -54,10 +56,15 @@ struct VectorCodec {
     const Format& format = given.format;
     const bool nearest_even = given.rounding == Rounding::kNearestEven;
     if (format.id == NCAST_INT8) path = Path::kInt8;
+    if (format.id == NCAST_FLOAT16) path = Path::kFloat16;
+    if (format.id == NCAST_BFLOAT16) path = Path::kBfloat16;
+    if (format.id == NCAST_FLOAT32) path = Path::kFloat32;
     if (hardware_fp8 && nearest_even && format.id == NCAST_FLOAT8_E4M3FN) path = Path::kE4m3;
     if (hardware_fp8 && nearest_even && format.id == NCAST_FLOAT8_E5M2) path = Path::kE5m2;
-    if (format.is_float8() && path == Path::kSoftware)
+    if (format.is_float8() && path == Path::kSoftware) {
       unit = float_of(power_of_two_bits(15 - format.bias));
+      has_rare_codes = narrow.largest_via_float16 != 0x7F || !format.has_minus_zero();
+    }
     // The 8-bit conversions saturate, and the 16-bit ones overflow to infinity.
     if (format.bits == 8 ? !narrow.saturates() : narrow.saturates()) {
       ordinary_limit = float_of(narrow.largest_bits);
@@ -112,7 +119,7 @@ __device__ __forceinline__ uint32_t narrow_in_hardware(const float* values,
 }
 
 __device__ __noinline__ inline float4 widen_rare(const VectorCodec& codec, uint32_t codes) {
-  const auto value = [&](int i) { return codec.narrow.decode(codes >> 8 * i & 0xFF) / codec.unit; };
+  const auto value = [&](int i) { return codec.narrow.decode(codes >> 8 * i & 0xFF); };
   return {value(0), value(1), value(2), value(3)};
 }
 
@@ -125,35 +132,13 @@ __device__ __noinline__ inline uint2 narrow_rare(const VectorCodec& codec, float
   return {code(values.x, 0) | code(values.y, 1) << 16, code(values.z, 2) | code(values.w, 3) << 16};
 }
 
-/// Moves each code's fields into float16's, where subnormals line up too.
-template <int kCount>
-__device__ __forceinline__ void widen_in_software(const VectorCodec& codec,
-                                                  const Pack<kCount>& codes,
-                                                  Values<kCount>& values) {
-  const NarrowCodec& narrow = codec.narrow;
+/// Moves each code's fields into float16's, where subnormals line up too. Wrong for rare codes.
+__device__ __forceinline__ void widen_by_shift(const NarrowCodec& narrow, uint32_t codes,
+                                               float* values) {
   const uint32_t step = 1U << (narrow.shift - 13);
   const uint32_t fields = (0x8000 | 0x7F * step) * 0x00010001;
-#pragma unroll
-  for (int w = 0; w < kCount / 4; ++w) {
-    widen_halves(permute(codes.words[w], 0, 0x9180) * step & fields, &values.at[4 * w]);
-    widen_halves(permute(codes.words[w], 0, 0xB3A2) * step & fields, &values.at[4 * w + 2]);
-  }
-  if (narrow.largest_via_float16 == 0x7F && narrow.zero_sign != 0) return;
-  // Each addition carries into a byte's top bit: past the largest code, or from anything but zero.
-  const uint32_t past_largest = (0x7F - narrow.largest_via_float16) * kEachByte;
-  const uint32_t past_zero = (narrow.zero_sign == 0 ? 0x7F : 0x80) * kEachByte;
-  uint32_t special = 0;
-#pragma unroll
-  for (const uint32_t word : codes.words) {
-    const uint32_t magnitudes = word & 0x7F * kEachByte;
-    special |= (magnitudes + past_largest) | (word & ~(magnitudes + past_zero));
-  }
-  if (__builtin_expect((special & 0x80 * kEachByte) == 0, true)) return;
-#pragma unroll
-  for (int w = 0; w < kCount / 4; ++w) {
-    const float4 quad = widen_rare(codec, codes.words[w]);
-    memcpy(&values.at[4 * w], &quad, sizeof quad);
-  }
+  widen_halves(permute(codes, 0, 0x9180) * step & fields, values);
+  widen_halves(permute(codes, 0, 0xB3A2) * step & fields, values + 2);
 }
 
 /// Rounds as `NarrowCodec::round_to_nearest` does, and leaves the magnitude's code in the low byte.
@@ -183,39 +168,28 @@ __device__ __forceinline__ uint32_t narrow_int8(const float* values) {
   return gather<0>(code(0), code(1), code(2), code(3));
 }
 
-/// The values over `codec.unit`.
-template <int kWidth, int kCount>
+/// The values over `codec.unit`, but for those that `holds_rare_codes` finds.
+template <int kWidth, int kCount, Path kPath>
 __device__ __forceinline__ Values<kCount> widen(const VectorCodec& codec,
                                                 const Pack<kWidth * kCount>& codes) {
-  using Path = VectorCodec::Path;
   Values<kCount> values;
-  const auto each_word = [&](auto convert) {
 #pragma unroll
-    for (int w = 0; w < kWidth * kCount / 4; ++w)
-      convert(codes.words[w], &values.at[4 / kWidth * w]);
-  };
-  if constexpr (kWidth == 4) {
-    each_word([](uint32_t word, float* to) { to[0] = float_of(word); });
-  } else if constexpr (kWidth == 2) {
-    if (codec.narrow.is_bfloat16()) {
-      each_word([](uint32_t word, float* to) {
-        to[0] = float_of(word << 16);
-        to[1] = float_of(word & 0xFFFF0000);
-      });
-    } else {
-      each_word([](uint32_t word, float* to) { widen_halves(word, to); });
+  for (int w = 0; w < kWidth * kCount / 4; ++w) {
+    const uint32_t word = codes.words[w];
+    float* to = &values.at[4 / kWidth * w];
+    if constexpr (kPath == Path::kFloat32) to[0] = float_of(word);
+    if constexpr (kPath == Path::kFloat16) widen_halves(word, to);
+    if constexpr (kPath == Path::kE4m3) widen_in_hardware(word, __NV_E4M3, to);
+    if constexpr (kPath == Path::kE5m2) widen_in_hardware(word, __NV_E5M2, to);
+    if constexpr (kPath == Path::kSoftware) widen_by_shift(codec.narrow, word, to);
+    if constexpr (kPath == Path::kBfloat16) {
+      to[0] = float_of(word << 16);
+      to[1] = float_of(word & 0xFFFF0000);
     }
-  } else if (codec.path == Path::kSoftware) {
-    widen_in_software(codec, codes, values);
-  } else if (codec.path == Path::kE4m3) {
-    each_word([](uint32_t word, float* to) { widen_in_hardware(word, __NV_E4M3, to); });
-  } else if (codec.path == Path::kE5m2) {
-    each_word([](uint32_t word, float* to) { widen_in_hardware(word, __NV_E5M2, to); });
-  } else {
-    each_word([](uint32_t word, float* to) {
+    if constexpr (kPath == Path::kInt8) {
 #pragma unroll
       for (int i = 0; i < 4; ++i) to[i] = static_cast<int8_t>(word >> 8 * i);
-    });
+    }
   }
   return values;
 }
@@ -241,27 +215,74 @@ __device__ __forceinline__ Pack<kWidth * kCount> narrow_by_lane(const VectorCode
 
 }  // namespace vector_detail
 
+/// Calls `body(constant)` with the codec's path as a constant, so that a loop in it has no branch.
+template <int kWidth, class Body>
+__device__ __forceinline__ auto with_path(const VectorCodec& codec, const Body& body) {
+  if constexpr (kWidth == 4) {
+    return body(std::integral_constant<Path, Path::kFloat32>{});
+  } else if constexpr (kWidth == 2) {
+    if (codec.path == Path::kFloat16) return body(std::integral_constant<Path, Path::kFloat16>{});
+    return body(std::integral_constant<Path, Path::kBfloat16>{});
+  } else {
+    if (codec.path == Path::kSoftware) return body(std::integral_constant<Path, Path::kSoftware>{});
+    if (codec.path == Path::kE4m3) return body(std::integral_constant<Path, Path::kE4m3>{});
+    if (codec.path == Path::kE5m2) return body(std::integral_constant<Path, Path::kE5m2>{});
+    return body(std::integral_constant<Path, Path::kInt8>{});
+  }
+}
+
+/// Whether a pack holds codes that the software path cannot widen by shifting: mostly NaNs.
+template <int kBytes>
+__device__ __forceinline__ bool holds_rare_codes(const VectorCodec& codec,
+                                                 const Pack<kBytes>& codes) {
+  using vector_detail::kEachByte;
+  // Each addition carries into a byte's top bit: past the largest code, or from anything but zero.
+  const uint32_t past_largest = (0x7F - codec.narrow.largest_via_float16) * kEachByte;
+  const uint32_t past_zero = (codec.narrow.zero_sign == 0 ? 0x7F : 0x80) * kEachByte;
+  uint32_t rare = 0;
+#pragma unroll
+  for (const uint32_t word : codes.words) {
+    const uint32_t magnitudes = word & 0x7F * kEachByte;
+    rare |= (magnitudes + past_largest) | (word & ~(magnitudes + past_zero));
+  }
+  return (rare & 0x80 * kEachByte) != 0;
+}
+
 /// The values of `kCount` codes of `kWidth` bytes each. A NaN may be any NaN.
 template <int kWidth, int kCount>
 __device__ __forceinline__ Values<kCount> upcast(const VectorCodec& codec,
                                                  const Pack<kWidth * kCount>& codes) {
-  Values<kCount> values = vector_detail::widen<kWidth, kCount>(codec, codes);
+  Values<kCount> values;
   if constexpr (kWidth == 1) {
+    if (codec.has_rare_codes && __builtin_expect(holds_rare_codes(codec, codes), false)) {
 #pragma unroll
-    for (float& value : values.at) value *= codec.unit;
+      for (int w = 0; w < kCount / 4; ++w) {
+        const float4 quad = vector_detail::widen_rare(codec, codes.words[w]);
+        memcpy(&values.at[4 * w], &quad, sizeof quad);
+      }
+      return values;
+    }
   }
+  with_path<kWidth>(codec, [&](auto path) {
+    values = vector_detail::widen<kWidth, kCount, path.value>(codec, codes);
+    if constexpr (path.value == Path::kSoftware) {
+#pragma unroll
+      for (float& value : values.at) value *= codec.unit;
+    }
+  });
   return values;
 }
 
-/// Adds the codes' values to `sum`, in float32.
-template <int kWidth, int kCount>
+/// Adds the codes' values to `sum`, in float32. The caller looks for rare codes.
+template <int kWidth, Path kPath, int kCount>
 __device__ __forceinline__ void accumulate(Values<kCount>& sum, const VectorCodec& codec,
                                            const Pack<kWidth * kCount>& codes) {
-  const Values<kCount> term = vector_detail::widen<kWidth, kCount>(codec, codes);
+  const Values<kCount> term = vector_detail::widen<kWidth, kCount, kPath>(codec, codes);
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
     // The product is exact, so fusing it changes no bit.
-    sum.at[i] = kWidth == 1 ? fmaf(term.at[i], codec.unit, sum.at[i]) : sum.at[i] + term.at[i];
+    sum.at[i] =
+        kPath == Path::kSoftware ? fmaf(term.at[i], codec.unit, sum.at[i]) : sum.at[i] + term.at[i];
   }
 }
 
@@ -288,7 +309,6 @@ __device__ __forceinline__ Pack<kWidth * kCount> downcast(const VectorCodec& cod
                                                           const Values<kCount>& values,
                                                           int64_t index) {
   using namespace vector_detail;
-  using Path = VectorCodec::Path;
   Pack<kWidth * kCount> codes;
   const auto each_word = [&](auto convert) {
 #pragma unroll
@@ -308,7 +328,7 @@ __device__ __forceinline__ Pack<kWidth * kCount> downcast(const VectorCodec& cod
     for (const float value : values.at) ordinary &= fabsf(value) <= codec.ordinary_limit;
     if (__builtin_expect(!ordinary, false)) return narrow_by_lane<kWidth>(codec, values, index);
     if constexpr (kWidth == 2) {
-      if (codec.narrow.is_bfloat16()) {
+      if (codec.path == Path::kBfloat16) {
         return each_word([](const float* from) {
           return bit_cast<uint32_t>(__nv_bfloat162_raw(__floats2bfloat162_rn(from[0], from[1])));
         });

@@ -32,8 +32,10 @@ HOST_DEVICE double canonical(double value) {
 HOST_DEVICE float round_to_odd_float(double value) {
   const auto nearest = static_cast<float>(value);
   const double back = nearest;
-  const bool grew = value < 0 ? back < value : back > value;
-  return float_of((bits_of(nearest) - (grew ? 1 : 0)) | (back != value ? 1 : 0));
+  // In 64 bits, like the comparisons, so that a loop of this vectorizes.
+  const uint64_t grew = __builtin_fabs(back) > __builtin_fabs(value) ? 1 : 0;
+  const uint64_t inexact = back != value ? 1 : 0;
+  return float_of(static_cast<uint32_t>((bits_of(nearest) - grew) | inexact));
 }
 
 /// Converts between float32 and one float format of at most 16 bits, with the bits of `exact.h`.
@@ -73,6 +75,11 @@ struct NarrowCodec {
     smallest_normal_bits = power_of_two_bits(1 - format.bias);
     largest_bits = (largest_code << shift) + rebias;
     rounding = encoding.rounding;
+    constexpr uint32_t kHalf = 0x80000000;
+    push_if_odd_ = rounding == Rounding::kNearestEven ? 1 : 0;
+    push_ = encoding.rounds_to_nearest() ? kHalf - push_if_odd_ : 0;
+    push_via_float16_ = rounding == Rounding::kViaFloat16 ? kHalf : 0;
+    finite_limit_ = rounding == Rounding::kTowardZero ? largest_code : ~0U;
   }
 
   /// A codec for decoding.
@@ -106,10 +113,9 @@ struct NarrowCodec {
     const uint32_t dropped =
         (aligned << (32 - lesser(drop, 32U))) >> lesser(greater(drop, 32U) - 32, 31U);
     const uint32_t push = noise + push_toward_next_code(kept, binade, drop);
-    uint32_t magnitude = kept + (dropped + push < push ? 1 : 0);
+    uint32_t magnitude = kept + (((dropped >> 1) + (push >> 1) + (dropped & push & 1)) >> 31);
 
-    const uint32_t finite_limit = rounding == Rounding::kTowardZero ? largest_code : ~0U;
-    magnitude = absolute == kInfinityBits ? ~0U : lesser(magnitude, finite_limit);
+    magnitude = absolute == kInfinityBits ? ~0U : lesser(magnitude, finite_limit_);
     uint32_t sign = magnitude == 0 ? zero_sign : sign_bit;
     sign = magnitude > largest_code ? overflow_sign : sign;
     magnitude = magnitude > largest_code ? overflow_code : magnitude;
@@ -145,15 +151,17 @@ struct NarrowCodec {
  private:
   /// What to add to the dropped bits, as a fraction of 2^32, so that a carry means rounding up.
   HOST_DEVICE uint32_t push_toward_next_code(uint32_t kept, uint32_t binade, uint32_t drop) const {
-    constexpr uint32_t kHalf = 0x80000000;
     constexpr uint32_t kSmallestFloat16Binade = 113;
     const uint32_t float16_drop =
         13 + kSmallestFloat16Binade - lesser(binade, kSmallestFloat16Binade);
-    uint32_t push = rounding == Rounding::kNearestAway ? kHalf : 0;
-    push = rounding == Rounding::kNearestEven ? kHalf - 1 + (kept & 1) : push;
-    return rounding == Rounding::kViaFloat16 ? kHalf + (kHalf >> ((drop - float16_drop) & 31))
-                                             : push;
+    return push_ + (kept & push_if_odd_) + (push_via_float16_ >> ((drop - float16_drop) & 31));
   }
+
+  // The rounding as numbers, since a loop that compares it is not vectorized.
+  uint32_t push_;
+  uint32_t push_if_odd_;
+  uint32_t push_via_float16_;
+  uint32_t finite_limit_;
 };
 
 }  // namespace narrowcast

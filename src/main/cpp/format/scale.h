@@ -34,8 +34,17 @@ class Scaler {
   }
 
   HOST_DEVICE float load_scale(const void* scales, int64_t index) const {
-    if (rule_ == ScaleRule::kFloat32) return load<float>(scales, index);
-    return power_of_two(load<uint8_t>(scales, index));
+    return value_of(load_stored(scales, index));
+  }
+
+  /// `load_scale` in two steps, so that a GPU thread need not wait for each load in turn.
+  HOST_DEVICE uint32_t load_stored(const void* scales, int64_t index) const {
+    if (rule_ == ScaleRule::kFloat32) return load<uint32_t>(scales, index);
+    return load<uint8_t>(scales, index);
+  }
+
+  HOST_DEVICE float value_of(uint32_t stored) const {
+    return rule_ == ScaleRule::kFloat32 ? float_of(stored) : power_of_two(stored);
   }
 
   HOST_DEVICE void store_scale(void* scales, int64_t index, float scale) const {

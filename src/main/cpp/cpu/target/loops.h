@@ -67,7 +67,8 @@ inline void fill_noise(const Encoding& encoding, int64_t first_index, uint32_t* 
   }
 }
 
-inline void round(const Encoding& encoding, float* values, int64_t count) {
+[[gnu::noinline]] inline void round_by_lane(const Encoding& encoding, float* values,
+                                            int64_t count) {
   const NarrowCodec codec(encoding);
   for (int64_t i = 0; i < count; ++i) values[i] = codec.round_to_nearest(values[i]);
 }

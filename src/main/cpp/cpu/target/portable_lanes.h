@@ -21,6 +21,21 @@ inline void divide(Group& sum, float divisor) {
   for (float& value : sum.values) value /= divisor;
 }
 
+inline void multiply(Group& group, float factor) {
+  for (float& value : group.values) value *= factor;
+}
+
+class Amax {
+ public:
+  void add(const Group& group) { raise_amax(group.values, kGroup, kGroup, &key_); }
+  uint32_t key() const { return key_; }
+
+ private:
+  uint32_t key_ = 0;
+};
+
+inline constexpr auto round_values = round_by_lane;
+
 inline void finish_streaming() {}
 
 template <int kWidth>
@@ -50,6 +65,21 @@ class Lanes {
 
  private:
   Encoding encoding_;
+};
+
+class Int8Lanes {
+ public:
+  explicit Int8Lanes(const Encoding&) {}
+
+  static Group upcast(const char* codes) {
+    Group group;
+    decode_int8(codes, group.values, kGroup);
+    return group;
+  }
+
+  static void downcast(const Group& group, char* codes, int64_t, bool /*stream*/) {
+    encode_int8(group.values, codes, kGroup);
+  }
 };
 
 using Float8Lanes = Lanes<1>;

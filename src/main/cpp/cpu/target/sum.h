@@ -3,13 +3,8 @@
 #include <cstdint>
 
 #include "cpu/kernels.h"
-
-#ifdef NARROWCAST_PORTABLE
-#include "cpu/target/portable_lanes.h"
-#else
-#include "cpu/target/float8_sum.h"
-#include "cpu/target/simd_lanes.h"
-#endif
+#include "cpu/target/lanes.h"
+#include "cpu/target/walk.h"
 
 /// `Kernels::sum`: one fused loop for each pair of widths.
 namespace narrowcast::cpu::NARROWCAST_TARGET {
@@ -21,24 +16,25 @@ class Summer {
 
   void run(int64_t begin, int64_t end) const {
     // Streaming stores must be aligned, so the elements before the first boundary go apart.
-    const auto misalignment = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(output_at(begin)) %
-                                                   (kGroup * Out::kBytes));
+    const auto misalignment =
+        static_cast<int64_t>(-reinterpret_cast<uintptr_t>(output_at(begin)) % 64);
     const bool stream = job_.bypass_cache && misalignment % Out::kBytes == 0;
     const int64_t first = stream ? lesser(begin + misalignment / Out::kBytes, end) : begin;
     const int64_t last = end - (end - first) % kGroup;
-    if (first > begin) sum_part(begin, first - begin);
-    for (int64_t at = first; at < last;) {
-      int64_t until = last;
+    for (int64_t at = begin; at < first; at += kGroup) sum_part(at, lesser(kGroup, first - at));
+    const Walk walk(first, last, stream && job_.input_count <= 2 && In::kBytes >= Out::kBytes);
+    for (int64_t done = 0; done < last - first;) {
+      int64_t until = last - first;
 #ifndef NARROWCAST_PORTABLE
       if constexpr (In::kBytes == 1 && Out::kBytes == 1) {
         if (Float8Sum::serves(job_)) {
-          at = Float8Sum(job_).run_until_special(at, last, stream);
-          until = lesser(at + kGroup, last);
+          done = Float8Sum::run_until_rare(job_, walk, done, until, stream);
+          until = lesser(done + kGroup, until);
         }
       }
 #endif
-      sum_groups(at, until, stream);
-      at = until;
+      sum_groups(walk, done, until, stream);
+      done = until;
     }
     if (last < end) sum_part(last, end - last);
     if (stream) finish_streaming();
@@ -52,13 +48,11 @@ class Summer {
   char* output_at(int64_t at) const { return static_cast<char*>(job_.output) + at * Out::kBytes; }
 
   [[gnu::always_inline]] static Group fetch(const In& in, const char* codes) {
-    for (int line = 0; line < kGroup * In::kBytes; line += 64) {
-      __builtin_prefetch(codes + line + kPrefetchBytes);
-    }
+    for (int line = 0; line < kGroup * In::kBytes; line += 64) prefetch_ahead(codes + line);
     return in.upcast(codes);
   }
 
-  void sum_groups(int64_t begin, int64_t end, bool stream) const {
+  void sum_groups(const Walk walk, int64_t begin, int64_t end, bool stream) const {
     // Locals stay in registers; the job's fields would be read again after each store.
     const In in(input_);
     const Out out(job_.encoding);
@@ -67,7 +61,8 @@ class Summer {
     const int64_t first_index = job_.first_index;
     const char* first = input_at(0, 0);
     char* output = output_at(0);
-    for (int64_t at = begin; at < end; at += kGroup) {
+    for (int64_t steps = begin; steps < end; steps += kGroup) {
+      const int64_t at = walk.at(steps);
       Group sum = fetch(in, first + at * In::kBytes);
       for (int k = 1; k < count; ++k) accumulate(sum, fetch(in, input_at(k, at)));
       if (divisor != 1) divide(sum, static_cast<float>(divisor));
@@ -75,7 +70,7 @@ class Summer {
     }
   }
 
-  /// Less than a group, by way of a padded copy.
+  /// At most a group, by way of a padded copy.
   void sum_part(int64_t at, int64_t size) const {
     const In in(input_);
     alignas(64) char padded[kGroup * 4];

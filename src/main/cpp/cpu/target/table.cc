@@ -3,6 +3,7 @@
 
 #include "cpu/kernels.h"
 #include "cpu/target/loops.h"
+#include "cpu/target/scaling.h"
 #include "cpu/target/sum.h"
 #include "cpu/target/survey.h"
 
@@ -20,12 +21,16 @@ extern const Kernels NARROWCAST_TABLE(NARROWCAST_TARGET) = {
     target::sum,
     target::decode,
     target::encode,
-    target::round,
+    target::round_values,
     target::to_double,
     target::from_double,
     target::to_odd_float,
     target::combine,
     target::add_or_spoil,
+    target::kGroup,
+    target::quantize,
+    target::dequantize,
+    target::finish_streaming,
     target::raise_amax,
     target::divide_blocks,
     target::multiply_blocks,

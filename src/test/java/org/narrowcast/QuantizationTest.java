@@ -108,7 +108,7 @@ class QuantizationTest {
           QuantizationOracle.of(Quantization.parse(name), floatsOf(tile), columns);
       try (Tensor input = tile.repeatedTo(2 * rows * columns).on(device);
           QuantizedTensor quantized =
-              Quantization.parse(name).quantize(input.reshape(2 * rows, columns));
+              Quantization.parse(name).quantize(input.reshape(2L * rows, columns));
           Tensor back = quantized.to(FLOAT32)) {
         expected.dequantized().repeatedTo(2 * rows * columns).assertHeldBy(back, i -> name);
       }

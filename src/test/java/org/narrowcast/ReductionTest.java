@@ -14,6 +14,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
+import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -56,7 +57,7 @@ class ReductionTest {
     int count = 256 * 37;
     for (DataType type : Types.FLOAT8) {
       Codes a = Codes.generate(type, count, i -> BigInteger.valueOf(i % 256));
-      Codes b = Codes.generate(type, count, i -> BigInteger.valueOf(i / 256 * 7));
+      Codes b = Codes.generate(type, count, i -> BigInteger.valueOf(i / 256 * 7L));
       assertReduces(device, Reduction.sum(), List.of(a, b), type, new Random(2));
       assertReduces(device, Reduction.prod(), List.of(a, b, a), type, new Random(2));
     }
@@ -98,6 +99,34 @@ class ReductionTest {
       for (Reduction reduction :
           List.of(Reduction.sum(), Reduction.sum().wide(), Reduction.avg().exact())) {
         assertReduces(device, reduction, inputs, FLOAT8_E4M3FN, random);
+      }
+    }
+  }
+
+  @OnEveryDevice
+  void wideSumsOfFiniteCodesAreRightUpToTheLargest(Device device) {
+    Random random = new Random(7);
+    for (DataType type : Types.FLOAT8) {
+      int largest = Oracle.largestCode(type);
+      int minusZero = Oracle.decode(type, 0x80).isNan() ? 0 : 0x80;
+      for (int n : new int[] {2, 16, 17, 64}) {
+        // Each element has a kind of its own: all largest, all -0, or any up to some size.
+        IntUnaryOperator code =
+            i ->
+                switch (i % 64) {
+                  case 0 -> largest;
+                  case 1 -> largest | 0x80;
+                  case 2 -> minusZero;
+                  default ->
+                      random.nextInt(1, Math.min(i + 2, largest + 1)) | random.nextInt(2) << 7;
+                };
+        List<Codes> inputs =
+            Stream.generate(
+                    () -> Codes.generate(type, 128, i -> BigInteger.valueOf(code.applyAsInt(i))))
+                .limit(n)
+                .toList();
+        assertReduces(device, Reduction.sum().wide(), inputs, type, random);
+        assertReduces(device, Reduction.avg(), inputs, Types.pick(Types.FLOAT8, random), random);
       }
     }
   }

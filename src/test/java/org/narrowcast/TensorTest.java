@@ -16,6 +16,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.Test;
 import org.narrowcast.internal.Call;
 import org.narrowcast.testing.Codes;
@@ -166,7 +167,7 @@ class TensorTest {
               () -> {
                 while (true) {
                   Reduction.sum().apply(List.of(tensor, tensor), tensor);
-                  Thread.yield();
+                  LockSupport.parkNanos(50_000);
                 }
               });
       closeOnceIdle(tensor);

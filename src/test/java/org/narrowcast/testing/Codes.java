@@ -1,6 +1,7 @@
 package org.narrowcast.testing;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.fail;
 
 import java.math.BigDecimal;
 import java.math.BigInteger;
@@ -168,10 +169,14 @@ public final class Codes {
     Codes actual = of(tensor);
     assertThat(actual.bytes).hasSameSizeAs(bytes);
     int mismatch = Arrays.mismatch(actual.bytes, bytes);
-    for (int i = (int) (8L * mismatch / type.part().bits()); mismatch >= 0; i++) {
+    if (mismatch < 0) {
+      return;
+    }
+    for (int i = (int) (8L * mismatch / type.part().bits()); i < parts(); i++) {
       assertThat(actual.codeAt(i).toString(16))
-          .as("code %d of %s, for %s", i, tensor, explain.apply(Math.min(i, parts() - 1)))
+          .as("code %d of %s, for %s", i, tensor, explain.apply(i))
           .isEqualTo(codeAt(i).toString(16));
     }
+    fail("the spare bits of the last byte of %s differ", tensor);
   }
 }

@@ -66,12 +66,12 @@ public final class ReductionOracle {
     for (int k = 1; k < inputs.size(); k++) {
       Real c = inputs.get(k).valueAt(i);
       Real d = inputs.get(k).valueAt(i + 1);
-      Real ac = round(a.times(c), cast, i, 3 * k - 2);
-      Real bd = round(b.times(d), cast, i, 3 * k - 1);
-      Real ad = round(a.times(d), cast, i + 1, 3 * k - 2);
-      Real bc = round(b.times(c), cast, i + 1, 3 * k - 1);
-      a = round(ac.plus(bd.negate()), cast, i, 3 * k);
-      b = round(ad.plus(bc), cast, i + 1, 3 * k);
+      Real ac = round(a.times(c), cast, i, 3L * k - 2);
+      Real bd = round(b.times(d), cast, i, 3L * k - 1);
+      Real ad = round(a.times(d), cast, i + 1, 3L * k - 2);
+      Real bc = round(b.times(c), cast, i + 1, 3L * k - 1);
+      a = round(ac.plus(bd.negate()), cast, i, 3L * k);
+      b = round(ad.plus(bc), cast, i + 1, 3L * k);
     }
     return new Real[] {a, b};
   }
