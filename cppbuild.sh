@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds the native libraries into target/native/lib. Maven calls this; arguments go to CMake.
-# NARROWCAST_BUILD_DIR names another build folder, for sanitizers and cross-compiling.
+# For sanitizers and cross-compiling, NARROWCAST_BUILD_DIR and NARROWCAST_BUILD_TARGET name others.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -33,4 +33,4 @@ fi
 if command -v ninja >/dev/null; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
 cmake -S "$root/src/main/cpp" -B "$build" --log-level=WARNING -Wno-dev --no-warn-unused-cli \
   -DCMAKE_BUILD_TYPE=Release -DCMAKE_INCLUDE_PATH="$highway/usr/include" "$@"
-cmake --build "$build" --parallel "$(nproc)"
+cmake --build "$build" --parallel "$(nproc)" --target "${NARROWCAST_BUILD_TARGET:-all}"

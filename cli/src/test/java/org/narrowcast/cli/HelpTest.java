@@ -1,5 +1,6 @@
 package org.narrowcast.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.narrowcast.cli.Checkpoint.numbers;
 
@@ -10,6 +11,7 @@ import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -113,6 +115,13 @@ class HelpTest {
       String[] names = line.split(" {2,}|, ", -1);
       assertThat(names).allMatch(name -> DataType.parse(name).toString().equals(names[0]));
     }
+  }
+
+  @Test
+  @EnabledOnOs(architectures = "amd64")
+  void theManualHoldsInfosTable() {
+    String table = Run.of("info").succeeds().split("\n\n", -1)[1];
+    assertThat(Path.of("docs/arithmetic.md")).content(UTF_8).contains(table);
   }
 
   @Test

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# The linters for C++ and shell. Those for Java run in `mvn verify`. clang-tidy cannot parse this
+# CUDA's headers, so the .cu files have only nvcc's warnings, as errors.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+.ci/install clang-format clang-tidy shellcheck libgtest-dev
+
+git grep -lz -E '^#!.*(bash|/sh)$' -- ':!*.md' ':!*.java' | xargs -0 shellcheck
+git ls-files -z '*.c' '*.cc' '*.h' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run -Werror
+
+cmake -S src/main/cpp -B target/tidy --log-level=WARNING -DNARROWCAST_TESTS=ON \
+  -DCMAKE_INCLUDE_PATH="$PWD/target/highway/usr/include"
+run-clang-tidy -quiet -p target/tidy -j "$(nproc)" -extra-arg=-Wno-unknown-warning-option \
+  >target/tidy/log 2>&1 || { grep -v -e 'warnings generated' -e '^clang-tidy' target/tidy/log; exit 1; }
