@@ -6,12 +6,12 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Shares tensors among the files of a folder, as the checkpoint that they came from did. */
 record Sharding(List<Sharding.Shard> shards, ShardIndex index) {
   private static final String DEFAULT_NAME = "model";
+  private static final String EXTENSION = ".safetensors";
 
   record Shard(Path path, List<TensorEntry> entries, Map<String, String> metadata) {}
 
@@ -23,24 +23,24 @@ record Sharding(List<Sharding.Shard> shards, ShardIndex index) {
       Map<String, String> metadata,
       FileOpener.@Nullable Contents source) {
     ShardIndex model = source == null ? null : source.index();
-    boolean named = source != null && (model != null || source.format() == FileFormat.SAFETENSORS);
-    List<Part> parts = source != null && named ? source.parts() : List.of();
-    String firstName = parts.isEmpty() ? DEFAULT_NAME : FileFormat.stem(parts.get(0).path());
+    List<Part> parts = source == null ? List.of() : source.parts();
+    String stem = parts.isEmpty() ? DEFAULT_NAME : FileFormat.stem(parts.get(0).path());
     String indexName =
-        model == null ? firstName + ShardIndex.SUFFIX : String.valueOf(model.path().getFileName());
+        model == null ? stem + ShardIndex.SUFFIX : String.valueOf(model.path().getFileName());
     Path indexPath = isFolder ? target.resolve(indexName) : target;
 
     Map<Path, Shard> shards = new LinkedHashMap<>();
     Map<String, Shard> homes = new HashMap<>();
     for (Part part : parts) {
+      String name = model == null ? stem + EXTENSION : String.valueOf(part.path().getFileName());
       Shard shard =
           shards.computeIfAbsent(
-              indexPath.resolveSibling(Objects.requireNonNull(part.path().getFileName())),
+              indexPath.resolveSibling(name),
               path -> new Shard(path, new ArrayList<>(), part.metadata()));
       part.tensors().forEach(tensor -> homes.put(tensor.entry().name(), shard));
     }
     if (shards.isEmpty()) {
-      Path only = indexPath.resolveSibling(DEFAULT_NAME + ".safetensors");
+      Path only = indexPath.resolveSibling(stem + EXTENSION);
       shards.put(only, new Shard(only, new ArrayList<>(), metadata));
     }
 

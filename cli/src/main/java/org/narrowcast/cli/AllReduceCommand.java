@@ -92,10 +92,11 @@ final class AllReduceCommand implements Callable<Integer> {
         Communicator alone =
             communicator.configure(Communicator.builder(meeting).rank(0, 1)).open();
         Scratch scratch = new Scratch(options.device.get())) {
-      plan(operands, alone).createWriter().close();
+      Plan plan = plan(operands, alone);
       for (Exchange exchange : exchanges) {
         exchange.rehearse(scratch);
       }
+      plan.createWriter().close();
     }
   }
 

@@ -40,7 +40,11 @@ final class ConvertCommand implements Callable<Integer> {
   @Parameters(index = "0", paramLabel = "IN", description = "Read " + InputOptions.FILES + ".")
   private Path in;
 
-  @Parameters(index = "1", paramLabel = "OUT", description = "Write " + OutputOptions.FILES + ".")
+  @Parameters(
+      index = "1",
+      paramLabel = "OUT",
+      converter = OutputOptions.Target.class,
+      description = "Write " + OutputOptions.FILES + ".")
   private Path out;
 
   @Option(
@@ -110,7 +114,13 @@ final class ConvertCommand implements Callable<Integer> {
       plan.noteKept(name, "scales whose codes are packed or in another file");
       return null;
     }
-    Source source = Source.of(file, entry);
+    Source source;
+    try {
+      source = Source.of(file, entry);
+    } catch (IOException unusableScales) {
+      throw new IOException(
+          unusableScales.getMessage() + ". With --except, it is copied as it is.", unusableScales);
+    }
     String reason = output.reasonToKeep(source.type(), entry, to, asked);
     if (reason != null) {
       plan.noteKept(name, reason);

@@ -16,6 +16,7 @@ final class Inspection {
   private final List<Subject> subjects = new ArrayList<>();
   private final List<Candidate> candidates = new ArrayList<>();
   private final Octaves magnitudes = new Octaves();
+  private final Octaves ignored = new Octaves();
 
   /** One stored tensor. */
   static final class Subject {
@@ -106,7 +107,7 @@ final class Inspection {
   }
 
   private Workers.Task survey(Subject subject, Source source) {
-    Octaves counted = subject.isFloatData ? magnitudes : new Octaves();
+    Octaves counted = subject.isFloatData ? magnitudes : ignored;
     return new Workers.Task(
         subject.entry.count(),
         source.grain(),

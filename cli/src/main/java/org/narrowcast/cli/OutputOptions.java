@@ -4,12 +4,14 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
 import org.narrowcast.io.FileFormat;
 import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
+import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.Option;
 
 /** The mixin of every command that writes files: which tensors take the format of {@code --to}. */
@@ -48,9 +50,22 @@ final class OutputOptions {
     return to.suits(entry.shape()) ? null : "rows of odd length, which 4-bit codes cannot fill";
   }
 
+  /** A path forgets a slash at its end, which here asks for a folder; a last "." stands for it. */
+  static final class Target implements ITypeConverter<Path> {
+    @Override
+    public Path convert(String text) {
+      return Path.of(text.endsWith("/") ? text + "." : text);
+    }
+  }
+
+  static Path withoutLastDot(Path out) {
+    return out.endsWith(".") ? Objects.requireNonNullElse(out.getParent(), out) : out;
+  }
+
   /** A checkpoint that came from a folder goes to one, unless a file's name is given. */
   static FileFormat formatOf(Path out, TensorFile model) throws IOException {
-    FileFormat format = FileFormat.forPath(out);
+    FileFormat format =
+        out.endsWith(".") ? FileFormat.SHARDED_SAFETENSORS : FileFormat.forPath(out);
     if (format != FileFormat.HEADERLESS) {
       return format;
     }

@@ -28,7 +28,7 @@ final class Plan {
   /** The output takes its metadata, its shards and its copies from {@code model}. */
   Plan(TensorFile model, Path path) throws IOException {
     this.model = model;
-    this.path = path;
+    this.path = OutputOptions.withoutLastDot(path);
     this.format = OutputOptions.formatOf(path, model);
   }
 

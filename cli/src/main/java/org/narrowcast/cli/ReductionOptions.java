@@ -22,6 +22,7 @@ final class ReductionOptions {
       names = "--out",
       required = true,
       paramLabel = "FILE",
+      converter = OutputOptions.Target.class,
       description = "Write " + OutputOptions.FILES + ". It may be one of the inputs.")
   Path out;
 

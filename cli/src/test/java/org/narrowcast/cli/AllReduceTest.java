@@ -156,6 +156,18 @@ class AllReduceTest {
     assertThat(out).hasSameBinaryContentAs(expected);
   }
 
+  /** The output's folder is the last thing that is checked. */
+  @Test
+  void everyWireAndAlgorithmInTheHelpPassesTheRehearsal() {
+    Path nowhere = folder.resolve("no/out.npz");
+    for (String wire : new Names.Wires()) {
+      for (String algorithm : List.of("allpairs", "rsag")) {
+        Run.of("allreduce", GRADIENTS, "--wire", wire, "--algorithm", algorithm, "--out", nowhere)
+            .fails(1, "its folder does not exist");
+      }
+    }
+  }
+
   @Test
   void mistakesAreFoundBeforeAnyRankStarts() {
     Run.of("allreduce", GRADIENTS, "--out", out, "--type", "bf16", "--wire", "bf16")
@@ -163,8 +175,6 @@ class AllReduceTest {
     Run.of("allreduce", GRADIENTS, "--out", out, "--type", "e2m1fn").fails(1, "e2m1fn");
     Run.of("allreduce", GRADIENTS, "--out", out, "--wire", "int8/row").fails(1, "int8/128");
     Run.of("allreduce", GRADIENTS, "--out", out, "--algorithm", "fastest").fails(1, "allpairs");
-    Run.of("allreduce", GRADIENTS, "--out", folder.resolve("no/out.npz"))
-        .fails(1, "does not exist");
     Run.of("allreduce", GRADIENTS, "none", "--out", out).fails(1, "none: no such file");
     assertThat(folder).isEmptyDirectory();
   }

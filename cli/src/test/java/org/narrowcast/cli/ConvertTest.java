@@ -262,6 +262,8 @@ class ConvertTest {
     assertThat(raw).hasBinaryContent(new byte[] {(byte) 0xE8, 0x03});
     Run.of("convert", raw, out, "--from", "int16", "--to", "float").succeeds();
     assertThat(values(out, "raw")).containsExactly(1000);
+    Run.of("convert", npy, folder + "/new/", "--from", "bf16", "--to", "float").succeeds();
+    assertThat(folder.resolve("new").toFile().list()).containsExactly("steps.safetensors");
   }
 
   @Test

@@ -135,6 +135,12 @@ class HelpTest {
   }
 
   @Test
+  void theManualShowsTheTableThatInfoPrints() {
+    String table = Run.of("info").succeeds().split("\n\n", -1)[1];
+    assertThat(Path.of("docs/files-and-cli.md")).content(UTF_8).contains("```\n" + table + "\n```");
+  }
+
+  @Test
   void wrongUsageIsStatusTwoWithAHint() {
     Run.of().fails(2, "Usage:", "convert");
     Run.of("covert").fails(2, "convert");

@@ -62,6 +62,19 @@ class ReduceTest {
   }
 
   @Test
+  void everyOperatorAndAccumulatorInTheHelpWorks() throws IOException {
+    List<Path> ones = inputs("int8", "1 1 1");
+    for (String operator : new Names.Operators()) {
+      Run.of("reduce", ones, "--out", out, "--op", operator).succeeds();
+      assertThat(values(out, "x")).as(operator).containsExactly(operator.equals("sum") ? 3 : 1);
+    }
+    for (String accumulator : new Names.Accumulators()) {
+      Run.of("reduce", ones, "--out", out, "--accumulate", accumulator).succeeds();
+      assertThat(values(out, "x")).as(accumulator).containsExactly(3);
+    }
+  }
+
+  @Test
   void saysWhenTheResultIsClippedOrFlushed() throws IOException {
     assertThat(Run.of("reduce", inputs("e4m3fn", "448 448"), "--out", out).succeeds())
         .contains("1 clipped");
