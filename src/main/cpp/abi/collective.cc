@@ -109,7 +109,11 @@ ncast_status ncast_comm_query(const ncast_comm* comm, ncast_comm_state* state) {
 ncast_status ncast_comm_run(ncast_comm* comm, const ncast_request* request) {
   return guard([&] {
     Communicator& communicator = read_communicator(comm);
-    communicator.run(read_request(request, communicator.rank(), communicator.size()));
+    collective::RecentCalls::Key key;
+    const bool has_key = pack_request(required(request, "the request"), key);
+    if (has_key && communicator.run_again(key, read_options(request->caller, "the caller"))) return;
+    communicator.run(read_request(request, communicator.rank(), communicator.size()),
+                     has_key ? &key : nullptr);
   });
 }
 

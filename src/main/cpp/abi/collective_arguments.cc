@@ -166,6 +166,35 @@ void check_own_transfers(const std::vector<Transfer>& transfers, int rank) {
 
 }  // namespace
 
+bool pack_request(const ncast_request& request, collective::RecentCalls::Key& key) {
+  static constexpr ncast_buffer kNoBuffer{nullptr, -1, -1, NCAST_CPU};
+  static constexpr ncast_reduce_options kSum{sizeof kSum, NCAST_SUM, 0, 0, 0, nullptr, nullptr};
+  if (request.size != sizeof request || request.counts != nullptr || request.residual != nullptr ||
+      (request.caller != nullptr && request.caller->size != sizeof(ncast_caller))) {
+    return false;
+  }
+  const ncast_reduce_options& options = request.reduction != nullptr ? *request.reduction : kSum;
+  if (options.size != sizeof options || options.cast != nullptr || options.wire != nullptr) {
+    return false;
+  }
+  const ncast_buffer& input = request.input != nullptr ? *request.input : kNoBuffer;
+  const ncast_buffer& output = request.output != nullptr ? *request.output : kNoBuffer;
+  const bool is_movable = request.caller != nullptr && request.caller->pin != nullptr;
+  const auto pair = [](int32_t low, int32_t high) {
+    return uint64_t{static_cast<uint32_t>(high)} << 32 | static_cast<uint32_t>(low);
+  };
+  key = {reinterpret_cast<uintptr_t>(input.data),
+         reinterpret_cast<uintptr_t>(output.data),
+         static_cast<uint64_t>(input.count),
+         static_cast<uint64_t>(output.count),
+         pair(input.type, input.device),
+         pair(output.type, output.device),
+         pair(request.collective, request.root),
+         pair(options.op, options.accumulate),
+         pair(options.accumulator_type, is_movable ? 1 : 0)};
+  return true;
+}
+
 Request read_request(const ncast_request* request, int rank, int size) {
   const auto given = read_options(&required(request, "the request"), "the request");
   if (given.collective < NCAST_BARRIER || given.collective > NCAST_ALL_TO_ALL) {

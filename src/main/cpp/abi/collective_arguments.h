@@ -14,6 +14,9 @@ inline collective::Communicator& read_communicator(const ncast_comm* comm) {
   return *reinterpret_cast<collective::Communicator*>(const_cast<ncast_comm*>(comm));
 }
 
+/// Packs all of a request that is plain enough to be remembered, or returns false.
+bool pack_request(const ncast_request& request, collective::RecentCalls::Key& key);
+
 collective::Request read_request(const ncast_request* request, int rank, int size);
 
 std::vector<collective::Transfer> read_transfers(const ncast_transfer* transfers, int32_t count,

@@ -29,6 +29,7 @@ AlgorithmTable::AlgorithmTable() {
   }
   add({kChain, C::kBroadcast, false, broadcast_along_chain});
   add({kAllPairs, C::kBarrier, false, &Call::greet});
+  built_in_count_ = size();
 }
 
 void AlgorithmTable::add(Algorithm algorithm) {

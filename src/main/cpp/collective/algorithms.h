@@ -35,12 +35,16 @@ class AlgorithmTable {
   /// Throws NCAST_INVALID_ARGUMENT, with the choices, unless some algorithm has this name.
   void require_known(const std::string& name) const;
 
+  /// Whether it is one of the host's own.
+  bool is_built_in(size_t index) const { return index < built_in_count_; }
+
   size_t size() const { return algorithms_.size(); }
   const Algorithm& operator[](size_t index) const { return algorithms_[index]; }
 
  private:
   // A deque, so that an algorithm may add others while it runs.
   std::deque<Algorithm> algorithms_;
+  size_t built_in_count_ = 0;
 };
 
 /// The host's selector. It looks only at what all ranks agree on.

@@ -48,19 +48,36 @@ void Communicator::guarded(const char* name, int64_t number, const ncast_caller&
   }
 }
 
-void Communicator::run(const Request& request) {
+void Communicator::run(const Request& request, const RecentCalls::Key* key) {
   const Arithmetic arithmetic = plan_arithmetic(request, size());
   const int index = select(request);
   const Algorithm& algorithm = algorithms_[index];
   if (algorithm.check) algorithm.check(request, mesh_->layout());
-  Signature signature = Signature::of(request, size());
-  signature.number = static_cast<uint32_t>(++collectives_);
-  signature.algorithm = static_cast<uint8_t>(index);
+  PreparedCall prepared{request, arithmetic, Signature::of(request, size()), &algorithm};
+  prepared.signature.algorithm = static_cast<uint8_t>(index);
+  // A selector may choose anew each time, and an added algorithm may make calls of its own.
+  if (key != nullptr && !selector_ && algorithms_.is_built_in(index)) {
+    recent_calls_.remember(*key, prepared);
+  }
+  run_prepared(prepared);
+}
+
+bool Communicator::run_again(const RecentCalls::Key& key, const ncast_caller& caller) {
+  PreparedCall* prepared = recent_calls_.find(key);
+  if (prepared == nullptr) return false;
+  prepared->request.caller = caller;
+  run_prepared(*prepared);
+  return true;
+}
+
+void Communicator::run_prepared(PreparedCall& prepared) {
+  const Request& request = prepared.request;
+  prepared.signature.number = static_cast<uint32_t>(++collectives_);
   NARROWCAST_LOG(kDebug, kCollective, rank())
-      << signature.describe(rank()) << " by " << algorithm.name;
+      << prepared.signature.describe(rank()) << " by " << prepared.algorithm->name;
   guarded(name_of(request.collective), collectives_, request.caller, [&] {
-    Call call{request, arithmetic, signature, *mesh_, traffic_, workspace_};
-    algorithm.run(call);
+    Call call{request, prepared.arithmetic, prepared.signature, *mesh_, traffic_, workspace_};
+    prepared.algorithm->run(call);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "collective/algorithms.h"
 #include "collective/device_engine.h"
 #include "collective/join.h"
+#include "collective/recent_calls.h"
 
 namespace narrowcast::collective {
 
@@ -29,10 +30,22 @@ class Communicator {
   int rank() const { return mesh_->rank(); }
   int size() const { return mesh_->size(); }
   transport::Mesh& mesh() const { return *mesh_; }
-  AlgorithmTable& algorithms() { return algorithms_; }
-  void set_selector(Selector selector) { selector_ = std::move(selector); }
 
-  void run(const Request& request);
+  AlgorithmTable& algorithms() {
+    recent_calls_.clear();
+    return algorithms_;
+  }
+
+  void set_selector(Selector selector) {
+    recent_calls_.clear();
+    selector_ = std::move(selector);
+  }
+
+  /// With a `key`, `run_again` may later repeat the request.
+  void run(const Request& request, const RecentCalls::Key* key = nullptr);
+
+  /// Repeats the request that had this key, or returns false if it is not remembered.
+  bool run_again(const RecentCalls::Key& key, const ncast_caller& caller);
 
   /// Runs sends and receives, all on one device, as a group.
   void exchange(const std::vector<Transfer>& transfers, ncast_stream stream,
@@ -60,6 +73,7 @@ class Communicator {
 
  private:
   int select(const Request& request);
+  void run_prepared(PreparedCall& prepared);
   DeviceEngine& engine_for(int device);
 
   /// Runs the part of a call that talks to peers. `number` is 0 for a call that has none.
@@ -74,6 +88,7 @@ class Communicator {
   std::string forced_algorithm_;
   AlgorithmTable algorithms_;
   Selector selector_;
+  RecentCalls recent_calls_;
   Workspace workspace_;
   Traffic traffic_;
   transport::Counter calls_;

@@ -40,6 +40,7 @@ import picocli.CommandLine.ScopeType;
       ReduceCommand.class,
       AllReduceCommand.class,
       RunCommand.class,
+      BenchCommand.class,
       CompletionCommand.class,
     })
 public final class Main {
@@ -63,6 +64,7 @@ public final class Main {
         .registerConverter(Quantization.class, Names.converter(Quantization::parse))
         .registerConverter(Format.class, Names.converter(Format::parse))
         .registerConverter(Device.class, Names.converter(Device::parse))
+        .registerConverter(BenchCollective.class, Names.converter(BenchCollective::parse))
         .registerConverter(Accumulator.class, Names.converter(Accumulator::parse))
         .registerConverter(Reduction.Operator.class, Names.converter(Names::operator))
         .registerConverter(Rounding.class, Names.converter(Rounding.class))

@@ -40,8 +40,7 @@ final class RunCommand implements Callable<Integer> {
   /** Leaves the program's own options to it, with or without {@code --}. */
   static final class CommandEndsOptions implements IModelTransformer {
     @Override
-    public CommandSpec transform(
-        CommandSpec spec) {
+    public CommandSpec transform(CommandSpec spec) {
       spec.parser().stopAtPositional(true);
       return spec;
     }

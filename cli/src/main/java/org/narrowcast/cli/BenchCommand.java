@@ -1,0 +1,232 @@
+package org.narrowcast.cli;
+
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.Writer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import org.narrowcast.DataType;
+import org.narrowcast.Quantization;
+import org.narrowcast.Reduction;
+import org.narrowcast.Reduction.Operator;
+import org.narrowcast.collective.Communicator;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+@Command(
+    name = "bench",
+    header = "Times a collective over a range of sizes, and checks its results.",
+    description = {
+      "The flags and columns are those of nccl-tests. size is the larger buffer's bytes; time is"
+          + " the mean of a call over all ranks, between its min and max; algbw is size / time, and"
+          + " busbw scales that to what each rank's link must carry. Without -np, this process is"
+          + " one rank of its launcher's job."
+    },
+    footer = {
+      "  narrowcast bench allreduce -np 4 -b 8 -e 64M -d e4m3b15",
+      "  narrowcast bench allreduce -np 2 -b 1M -e 64M --wire int8/128 --transport tcp --json",
+      "  mpirun -np 4 narrowcast bench allreduce -b 2M -e 2M -f 2 -d fp16 -o sum -w 5 -n 20"
+    })
+final class BenchCommand implements Callable<Integer> {
+  private static final String AS_RANK = "--as-rank";
+  private static final long USUAL_SMALLEST = 8;
+  private static final long USUAL_LARGEST = 4 << 20;
+
+  @Spec private CommandSpec spec;
+
+  @Parameters(
+      paramLabel = "COLLECTIVE",
+      description =
+          "allreduce, reduce, reducescatter, allgather, broadcast, gather, scatter, alltoall,"
+              + " sendrecv or barrier.")
+  private BenchCollective collective;
+
+  @Option(
+      names = {"-np", "--ranks"},
+      paramLabel = "N",
+      converter = RankCount.class,
+      description = "Start N ranks on this host.")
+  private int ranks;
+
+  @Option(names = AS_RANK, hidden = true)
+  private boolean isStartedRank;
+
+  @Option(
+      names = {"-b", "--minbytes"},
+      paramLabel = "SIZE",
+      converter = Sizes.class,
+      description = "The first size. Default: 8.")
+  private @Nullable Long smallest;
+
+  @Option(
+      names = {"-e", "--maxbytes"},
+      paramLabel = "SIZE",
+      converter = Sizes.class,
+      description = "The last size. Default: 4M.")
+  private @Nullable Long largest;
+
+  @Option(
+      names = {"-f", "--stepfactor"},
+      paramLabel = "N",
+      description = "Multiply the size by N each time. Default: 2.")
+  private int factor = 2;
+
+  @Option(
+      names = {"-i", "--stepbytes"},
+      paramLabel = "SIZE",
+      converter = Sizes.class,
+      description = "Add SIZE each time instead.")
+  private long step;
+
+  @Option(
+      names = {"-d", "--datatype"},
+      paramLabel = "TYPE",
+      completionCandidates = Names.Types.class,
+      description = "Any name that 'narrowcast info --names' lists. Default: float32.")
+  private DataType type = DataType.FLOAT32;
+
+  @Option(
+      names = {"-o", "--op"},
+      paramLabel = "OP",
+      completionCandidates = Names.Operators.class,
+      description = "One of ${COMPLETION-CANDIDATES}. Default: sum, and logical-or for bool.")
+  private @Nullable Operator operator;
+
+  @Option(
+      names = {"-r", "--root"},
+      paramLabel = "RANK",
+      description = "Default: 0.")
+  private int root;
+
+  @Option(
+      names = {"-w", "--warmup_iters"},
+      paramLabel = "N",
+      description = "Untimed calls at each size. Default: 5.")
+  private int warmUps = 5;
+
+  @Option(
+      names = {"-n", "--iters"},
+      paramLabel = "N",
+      description = "Timed calls at each size. Default: 20.")
+  private int iterations = 20;
+
+  @Option(
+      names = {"-c", "--check"},
+      paramLabel = "0|1",
+      description = "Whether to check each size's result. Default: 1.")
+  private int checks = 1;
+
+  @Option(
+      names = "--accumulate",
+      paramLabel = "A",
+      completionCandidates = Names.Accumulators.class,
+      description = "${COMPLETION-CANDIDATES} or another type. Default: wide.")
+  private Accumulator accumulator = Accumulator.WIDE;
+
+  @Option(
+      names = "--wire",
+      paramLabel = "SCHEME",
+      completionCandidates = Names.Wires.class,
+      description = "Send a reduction's float32 data as ${COMPLETION-CANDIDATES} or the like.")
+  private @Nullable Quantization wire;
+
+  @Option(names = "--json", description = "Print one JSON object instead of a table.")
+  private boolean json;
+
+  @Mixin private CommunicatorOptions communicator;
+  @Mixin private DeviceOption device;
+
+  @Override
+  public Integer call() throws IOException, InterruptedException {
+    List<Long> sizes = sizes();
+    Reduction reduction = reduction();
+    require(warmUps >= 0, "-w is " + warmUps + ", but cannot be negative");
+    require(iterations >= 1, "-n is " + iterations + ", but must be at least 1");
+    if (ranks != 0 && !isStartedRank) {
+      requireRoot(ranks);
+      List<String> arguments =
+          new ArrayList<>(spec.root().commandLine().getParseResult().originalArgs());
+      arguments.add(arguments.indexOf(spec.name()) + 1, AS_RANK);
+      Ranks.run(ranks, Ranks.java(Main.class, arguments));
+      return ExitCode.OK;
+    }
+    try (Communicator world = communicator.configure(Communicator.builder()).open()) {
+      requireRoot(world.size());
+      if (world.size() == 1 && ranks == 0) {
+        spec.commandLine().getErr().println("narrowcast: this is one rank alone; add -np N.");
+      }
+      measure(new BenchTrial(world, collective, type, reduction, root, device.get()), sizes);
+    }
+    return ExitCode.OK;
+  }
+
+  private void measure(BenchTrial trial, List<Long> sizes) {
+    boolean prints = trial.world().rank() == 0;
+    PrintWriter out = prints ? spec.commandLine().getOut() : new PrintWriter(Writer.nullWriter());
+    BenchReport report = new BenchReport(out, trial, json);
+    trial.warmUpJvm();
+    report.begin(accumulator, warmUps, iterations);
+    long wrong = 0;
+    for (long size : sizes) {
+      BenchTrial.Result result = trial.run(size, warmUps, iterations, checks != 0);
+      report.add(result, checks != 0);
+      wrong += result.wrong();
+    }
+    report.end();
+    if (wrong != 0 && prints) {
+      throw new IllegalStateException(Text.count(wrong, "value") + " came out wrong");
+    }
+  }
+
+  private List<Long> sizes() {
+    if (collective == BenchCollective.BARRIER) {
+      return List.of(0L);
+    }
+    long last =
+        largest != null ? largest : Math.max(USUAL_LARGEST, smallest == null ? 0 : smallest);
+    long first = smallest != null ? smallest : Math.min(USUAL_SMALLEST, last);
+    require(first <= last, "-b is " + first + " bytes, which is more than -e, " + last);
+    require(
+        step > 0 || factor >= 2 || first == last, "-f is " + factor + ", but must be 2 or more");
+    List<Long> sizes = new ArrayList<>(List.of(first));
+    for (long size = first;
+        size < last && (step > 0 ? step <= last - size : size <= last / factor); ) {
+      size = step > 0 ? size + step : Math.max(1, size * factor);
+      sizes.add(size);
+      require(sizes.size() <= 1_000_000, "-i is " + step + ", which gives over a million sizes");
+    }
+    return sizes;
+  }
+
+  private Reduction reduction() {
+    Operator usual = type == DataType.BOOL ? Operator.LOGICAL_OR : Operator.SUM;
+    Reduction reduction = accumulator.applyTo(Reduction.of(operator == null ? usual : operator));
+    if (collective.reduces()) {
+      reduction.check(type, device.get());
+    }
+    if (wire == null) {
+      return reduction;
+    }
+    require(collective.reduces(), "--wire is for reductions, not for " + Names.of(collective));
+    require(type == DataType.FLOAT32, "--wire compresses float32 data, not " + type);
+    return reduction.wire(wire);
+  }
+
+  private void requireRoot(int size) {
+    require(root >= 0 && root < size, "-r is " + root + ", but the ranks are 0 to " + (size - 1));
+  }
+
+  private void require(boolean condition, String otherwise) {
+    if (!condition) {
+      throw new ParameterException(spec.commandLine(), otherwise);
+    }
+  }
+}

@@ -1,0 +1,142 @@
+package org.narrowcast.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParser;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import org.junit.jupiter.api.Test;
+import org.narrowcast.DataType;
+import org.narrowcast.Device;
+import org.narrowcast.Quantization;
+import org.narrowcast.Reduction;
+import org.narrowcast.Tensor;
+import org.narrowcast.collective.Communicator;
+import org.narrowcast.collective.Rendezvous;
+
+class BenchTest {
+  @Test
+  void theOracleAgreesOnEveryCollectiveTypeOperatorAndWire() {
+    onThreeRanks(
+        world -> {
+          for (DataType type : DataType.values()) {
+            for (BenchCollective collective : BenchCollective.values()) {
+              if (!collective.reduces() || Reduction.sum().supports(type, Device.CPU)) {
+                assertRight(world, collective, type, Reduction.sum());
+              }
+            }
+            for (Reduction.Operator operator : Reduction.Operator.values()) {
+              Reduction auto = Reduction.of(operator);
+              for (Reduction reduction : List.of(auto, auto.wide(), auto.exact())) {
+                if (reduction.supports(type, Device.CPU)) {
+                  assertRight(world, BenchCollective.ALLREDUCE, type, reduction);
+                }
+              }
+            }
+          }
+          for (String wire : new Names.Wires()) {
+            for (Reduction plain : List.of(Reduction.avg(), Reduction.prod(), Reduction.max())) {
+              Reduction reduction = plain.wire(Quantization.parse(wire));
+              assertRight(world, BenchCollective.REDUCESCATTER, DataType.FLOAT32, reduction);
+            }
+          }
+        });
+  }
+
+  @Test
+  void wrongValuesAreCounted() {
+    try (Tensor actual = Tensor.of(2f, 1f, 2.5f, Float.NaN)) {
+      assertThat(BenchTrial.countWrong(actual, new double[] {1, 2}, 1, 0)).isEqualTo(2);
+      assertThat(BenchTrial.countWrong(actual, new double[] {1, 2}, 1, 0.5)).isEqualTo(1);
+    }
+  }
+
+  @Test
+  void itStartsItsOwnRanksAndPrintsJson() throws Exception {
+    String arguments = "bench all_gather -np 2 -b 1K -e 4k -f 4 -d bf16 --transport tcp --json";
+    JsonObject report =
+        JsonParser.parseString(outputOf(Run.command(List.of(arguments.split(" ", -1)))))
+            .getAsJsonObject();
+    assertThat(report.get("transport").getAsString()).isEqualTo("tcp");
+    assertThat(report.getAsJsonArray("results")).hasSize(2);
+    JsonObject last = report.getAsJsonArray("results").get(1).getAsJsonObject();
+    assertThat(last.get("count").getAsLong()).isEqualTo(4096 / 2 / 2);
+    assertThat(last.get("wrong").getAsLong()).isZero();
+    double time = last.get("time_us").getAsDouble();
+    assertThat(time).isBetween(last.get("min_us").getAsDouble(), last.get("max_us").getAsDouble());
+    assertThat(last.get("busbw_gbps").getAsDouble()).isCloseTo(2.048 / time, within(1e-9));
+  }
+
+  @Test
+  void itRunsUnderMpirun() throws Exception {
+    assumeTrue(Files.exists(Path.of("/usr/bin/mpirun.openmpi")), "needs Open MPI");
+    String arguments = "bench allreduce -b 2M -e 2M -f 2 -d fp16 -o sum -w 5 -n 20";
+    List<String> command =
+        new ArrayList<>(
+            List.of("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-np", "4"));
+    command.addAll(Run.command(List.of(arguments.split(" ", -1))));
+    assertThat(outputOf(command))
+        .contains("# ranks: 4")
+        .containsPattern("\n +2097152 +1048576 +float16 +sum +-1( +[\\d.]+){5} +0\n");
+  }
+
+  @Test
+  void wrongUsageIsRefusedBeforeAnyRankStarts() {
+    Run.of("bench", "allredux").fails(2, "allreduce, reduce");
+    Run.of("bench", "allreduce", "-np", "0").fails(2, "from 1 to 4096");
+    Run.of("bench", "allreduce", "-b", "2M", "-e", "1M").fails(2, "more than -e");
+    Run.of("bench", "allreduce", "-f", "1").fails(2, "-f is 1");
+    Run.of("bench", "broadcast", "-np", "2", "-r", "2").fails(2, "0 to 1");
+    Run.of("bench", "allreduce", "-d", "fp16", "--wire", "bf16").fails(2, "float32");
+    Run.of("bench", "allreduce", "-np", "2", "-o", "bxor").fails(1, "float32 has no bitwise-xor");
+  }
+
+  private static void assertRight(
+      Communicator world, BenchCollective collective, DataType type, Reduction reduction) {
+    BenchTrial trial = new BenchTrial(world, collective, type, reduction, 1, Device.CPU);
+    long bytes = collective == BenchCollective.BARRIER ? 0 : type.byteSize(1800);
+    BenchTrial.Result result = trial.run(bytes, 0, 1, true);
+    assertThat(result.bytes()).isEqualTo(bytes);
+    assertThat(result.wrong()).as("%s of %s, %s", collective, type, reduction).isZero();
+  }
+
+  private static void onThreeRanks(Consumer<Communicator> body) {
+    try (Rendezvous meeting = Rendezvous.create()) {
+      CompletableFuture<?>[] ranks = new CompletableFuture<?>[3];
+      for (int rank = 0; rank < ranks.length; rank++) {
+        Communicator.Builder builder =
+            Communicator.builder(meeting).rank(rank, 3).timeout(Duration.ofMinutes(1));
+        ranks[rank] =
+            CompletableFuture.runAsync(
+                () -> {
+                  try (Communicator world = builder.open()) {
+                    body.accept(world);
+                  }
+                },
+                task -> new Thread(task).start());
+      }
+      CompletableFuture.allOf(ranks).join();
+    }
+  }
+
+  private static String outputOf(List<String> command) throws IOException, InterruptedException {
+    ProcessBuilder builder = new ProcessBuilder(command);
+    builder.environment().put("NARROWCAST_TIMEOUT", "60");
+    Process process = builder.start();
+    process.getOutputStream().close();
+    String out = new String(process.getInputStream().readAllBytes(), UTF_8);
+    String err = new String(process.getErrorStream().readAllBytes(), UTF_8);
+    assertThat(process.waitFor()).as(err).isZero();
+    return out;
+  }
+}

@@ -1,0 +1,131 @@
+package org.narrowcast.collective;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Each failure ends in an exception on every live rank. The ranks are real processes. */
+class FailureTest {
+  private static final int[] ALL = {0, 1, 2};
+  private static final int[] SURVIVORS = {0, 1};
+
+  @ParameterizedTest
+  @ValueSource(strings = {"shm", "tcp"})
+  void ranksThatDisagreeSeeBothCalls(String transport) throws Exception {
+    String usual = "allReduce #2 of 100000 float32 (sum in float32)";
+    String[][] cases = {
+      {"usual", usual, "barrier", "barrier #2"},
+      {"usual", usual, "count", "allReduce #2 of 7 float32"},
+      {"usual", usual, "type", "100000 int32"},
+      {"usual", usual, "operator", "(max in float32)"},
+      {"usual", usual, "accumulator", "(sum in float64)"},
+      {"usual", usual, "wire", "wire int8/128"},
+      {"usual", usual, "receive", "receive of 100000 float32"},
+      {"root0", "with root 0", "root1", "with root 1"}
+    };
+    try (Job job = Job.onLoopback(3, transport)) {
+      for (String[] calls : cases) {
+        job.all("join 60");
+        job.all("sum 1000");
+        job.tell("call " + calls[0], 0, 2);
+        long since = job.tell("call " + calls[2], 1);
+        job.expectFailure(ALL, since, 1000, "disagree", "rank 1 called", calls[1], calls[3]);
+        since = job.tell("call barrier", ALL);
+        job.expectFailure(ALL, since, 200, "aborted earlier", calls[3]);
+      }
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"shm", "tcp"})
+  void anAbortAnInterruptACloseOrAKillEndsTheCallsOfAll(String transport) throws Exception {
+    try (Job job = Job.onLoopback(3, transport)) {
+      for (String how : List.of("abort", "interrupt")) {
+        String cause = how.equals("abort") ? "rank 1 aborted: on request" : "was interrupted";
+        job.all("join 60");
+        job.all("loop");
+        job.expectFailure(ALL, job.tell(how, 1), 200, "rank 1", cause);
+
+        job.all("join 60");
+        job.tell("call barrier", SURVIVORS);
+        Thread.sleep(100);
+        job.expectFailure(SURVIVORS, job.tell(how, 1), 200, "rank 1", cause);
+      }
+
+      job.all("join 60");
+      job.tell("call usual", SURVIVORS);
+      job.expectFailure(SURVIVORS, job.tell("close", 2), 1000, "rank 2", "closed its communicator");
+      job.expectOk(2);
+
+      job.all("join 60");
+      job.all("loop");
+      long since = System.currentTimeMillis();
+      job.process(2).destroyForcibly();
+      job.expectFailure(SURVIVORS, since, 1000, "rank 2 (" + transport, "died");
+    }
+  }
+
+  @Test
+  void aDeathIsSeenByARankThatWaitsForAnother() throws Exception {
+    try (Job job = Job.onLoopback(3, "shm")) {
+      job.all("join 60");
+      long since = job.tell("call receive", 0);
+      job.process(2).destroyForcibly();
+      job.expectFailure(new int[] {0}, since, 1000, "rank 2", "died");
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"shm", "tcp"})
+  void aSilentRankIsNamedAtTheTimeout(String transport) throws Exception {
+    try (Job job = Job.onLoopback(3, transport)) {
+      job.all("join 60");
+      job.expectFailure(SURVIVORS, job.tell("join 2", SURVIVORS), 2500, "rank 2 never joined");
+
+      job.all("join 2");
+      job.expectFailure(SURVIVORS, job.tell("call usual", SURVIVORS), 2500, "Check that rank 2");
+
+      job.all("join 2");
+      job.all("loop");
+      long since = System.currentTimeMillis();
+      assertThat(Job.succeeds("kill -STOP " + job.process(2).pid())).isTrue();
+      job.expectFailure(SURVIVORS, since, 2500, "timed out after 2 s", "Check that rank 2");
+    }
+  }
+
+  @Test
+  void ranksThatWaitForEachOtherAreToldSoAndSleepMeanwhile() throws Exception {
+    try (Job job = Job.onLoopback(2, "shm")) {
+      job.all("join 60");
+      job.all("call usual");
+      job.all("join 2");
+      Duration before = cpuTime(job);
+      long since = job.tell("call receive", SURVIVORS);
+      job.expectFailure(SURVIVORS, since, 2500, "wait for each other");
+      assertThat(cpuTime(job).minus(before)).isLessThan(Duration.ofMillis(400));
+    }
+  }
+
+  @Test
+  void sharedMemoryHasNoNameToLeaveBehindOrToOpen() throws Exception {
+    try (Job job = Job.onLoopback(2, "shm")) {
+      job.all("join 60");
+      job.all("sum 5000000");
+      List<String> shared =
+          Files.readAllLines(Path.of("/proc/" + job.process(0).pid() + "/maps")).stream()
+              .filter(line -> line.contains(" rw-s "))
+              .toList();
+      assertThat(shared).singleElement().asString().endsWith("/memfd:narrowcast (deleted)");
+    }
+  }
+
+  private static Duration cpuTime(Job job) {
+    return job.process(0).info().totalCpuDuration().orElseThrow();
+  }
+}
