@@ -117,6 +117,14 @@ std::optional<Scheme> read_wire(const ncast_reduce_options* options) {
   return read_scheme(*given.wire);
 }
 
+ReduceRequest read_local_reduction(const ncast_reduce_options* options) {
+  if (read_wire(options)) {
+    fail(NCAST_UNSUPPORTED, "a wire applies to collectives only; reduce without it, or quantize ",
+         "the inputs and reduce those");
+  }
+  return read_reduction(options);
+}
+
 void require_same_count(const Buffer& input, const Buffer& output) {
   if (input.count != output.count) {
     fail(NCAST_INVALID_ARGUMENT, "the sizes differ: an input has ", input.count,

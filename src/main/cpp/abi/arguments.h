@@ -50,6 +50,8 @@ Scheme read_scheme(const ncast_scheme& scheme);
 /// Reads everything but the wire.
 ReduceRequest read_reduction(const ncast_reduce_options* options);
 std::optional<Scheme> read_wire(const ncast_reduce_options* options);
+/// Reads a reduction on one device, which has no wire.
+ReduceRequest read_local_reduction(const ncast_reduce_options* options);
 
 void require_same_count(const Buffer& input, const Buffer& output);
 void require_same_device(const Buffer& input, const Buffer& output);

@@ -16,14 +16,6 @@ void require_inputs(const void* inputs, int32_t count) {
   }
 }
 
-ReduceRequest read_local_reduction(const ncast_reduce_options* options) {
-  if (read_wire(options)) {
-    fail(NCAST_UNSUPPORTED, "a wire applies to collectives only; reduce without it, or quantize ",
-         "the inputs and reduce those");
-  }
-  return read_reduction(options);
-}
-
 struct Scaled {
   Buffer codes;
   Buffer scales;

@@ -9,6 +9,8 @@
 
 namespace narrowcast {
 
+class TensorBackend;
+
 /// How one call runs. Only `first_index` can change its bits.
 struct Execution {
   ncast_stream stream = nullptr;
@@ -43,6 +45,9 @@ class Backend {
   /// Dequantizes, folds and quantizes matrices of `shape`. The output overlaps no input.
   virtual void reduce_scaled(const ScaledPlan& plan, const ScaledData* inputs, ScaledData output,
                              Shape shape, const Execution& execution) = 0;
+
+  /// The operations along one tensor.
+  virtual TensorBackend& tensors() = 0;
 };
 
 /// Returns the backend of NCAST_CPU or of a CUDA device, or throws why there is none.

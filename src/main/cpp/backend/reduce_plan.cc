@@ -100,15 +100,6 @@ void choose_narrow_method(ReducePlan& plan) {
   }
 }
 
-void check_output(const Format& input, const Format& output, int device) {
-  if (input.is_complex() != output.is_complex() || output.bits < 8 || output.kind == Kind::kScale) {
-    fail(NCAST_UNSUPPORTED, "a reduction of ", name_of(input), " cannot write ", name_of(output),
-         "; its output must be ",
-         input.is_complex() ? "complex" : "a real number of 8 bits or more");
-  }
-  require_type_on_device(output, device);
-}
-
 }  // namespace
 
 const char* name_of(Operator op) { return kOperatorNames[static_cast<int>(op)]; }
@@ -141,10 +132,19 @@ const Format& check_reduction(const Format& input, const ReduceRequest& request,
   }
 }
 
+void check_reduction_output(const Format& input, const Format& output, int device) {
+  if (input.is_complex() != output.is_complex() || output.bits < 8 || output.kind == Kind::kScale) {
+    fail(NCAST_UNSUPPORTED, "a reduction of ", name_of(input), " cannot write ", name_of(output),
+         "; its output must be ",
+         input.is_complex() ? "complex" : "a real number of 8 bits or more");
+  }
+  require_type_on_device(output, device);
+}
+
 ReducePlan plan_reduction(const Format& input, const Format& output, int input_count,
                           const ReduceRequest& request, int device) {
   const Format& accumulator = part_of(check_reduction(input, request, device));
-  check_output(input, output, device);
+  check_reduction_output(input, output, device);
   ReducePlan plan{part_of(input),
                   Encoding::nearest(accumulator),
                   plan_encoding(part_of(output), request.cast, Rounding::kNearestEven),

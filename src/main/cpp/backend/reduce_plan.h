@@ -82,6 +82,9 @@ struct ReducePlan {
 /// what would be accepted.
 const Format& check_reduction(const Format& input, const ReduceRequest& request, int device);
 
+/// Throws NCAST_UNSUPPORTED if a reduction of `input` cannot write `output`.
+void check_reduction_output(const Format& input, const Format& output, int device);
+
 ReducePlan plan_reduction(const Format& input, const Format& output, int input_count,
                           const ReduceRequest& request, int device);
 

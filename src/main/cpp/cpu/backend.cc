@@ -6,6 +6,7 @@
 #include "cpu/memory.h"
 #include "cpu/reduce.h"
 #include "cpu/scaled.h"
+#include "cpu/tensors.h"
 #include "cpu/threads.h"
 
 namespace narrowcast::cpu {
@@ -35,6 +36,11 @@ class CpuBackend final : public Backend {
                      Shape shape, const Execution& execution) override {
     cpu::reduce_scaled(plan, inputs, output, shape, execution);
   }
+
+  TensorBackend& tensors() override { return tensors_; }
+
+ private:
+  CpuTensors tensors_;
 };
 
 }  // namespace

@@ -7,6 +7,12 @@
 
 namespace narrowcast::cpu {
 
+#if defined(__x86_64__)
+using Float128 = __float128;
+#else
+using Float128 = long double;
+#endif
+
 /// The address of element `index`, which is even for a 4-bit format.
 inline const void* element_at(const Format& format, const void* data, int64_t index) {
   return static_cast<const char*>(data) + format.bytes_for(index);

@@ -51,11 +51,14 @@ struct BlockJob {
   bool bypass_cache;
 };
 
+struct TensorKernels;
+
 /// The loops that are compiled once for each instruction set, from `target/`. Pointers may be
 /// misaligned. An output may be the same bytes as an input of its own width.
 struct Kernels {
   /// As NARROWCAST_CPU_TARGET spells it.
   const char* name;
+  const TensorKernels* tensors;
 
   /// Does elements [`begin`, `end`) of the job.
   void (*sum)(const SumJob& job, int64_t begin, int64_t end);

@@ -11,12 +11,6 @@
 namespace narrowcast::cpu {
 namespace {
 
-#if defined(__x86_64__)
-using Float128 = __float128;
-#else
-using Float128 = long double;
-#endif
-
 constexpr const Format& kFloat32 = kFormats[NCAST_FLOAT32];
 constexpr const Format& kFloat64 = kFormats[NCAST_FLOAT64];
 

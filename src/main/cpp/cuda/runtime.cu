@@ -4,13 +4,14 @@
 #include "cuda/kernels.cuh"
 #include "cuda/runtime.h"
 #include "cuda/support.cuh"
+#include "cuda/tensors.cuh"
 
 namespace narrowcast::cuda {
 namespace {
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(int device) : device_(device) {}
+  explicit CudaBackend(int device) : device_(device), tensors_(device) {}
 
   std::string describe() const override {
     const DeviceInfo& info = info_of(device_);
@@ -57,6 +58,8 @@ class CudaBackend final : public Backend {
     cuda::reduce_scaled(info_of(device_), plan, inputs, output, shape, execution);
   }
 
+  TensorBackend& tensors() override { return tensors_; }
+
  private:
   [[noreturn]] void refuse_allocation(int64_t bytes) const {
     cudaGetLastError();
@@ -68,6 +71,7 @@ class CudaBackend final : public Backend {
   }
 
   int device_;
+  CudaTensors tensors_;
 };
 
 std::vector<CudaBackend>* make_backends() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "format/exact.h"
 
@@ -11,29 +12,37 @@ HOST_DEVICE bool is_exact_sum(double a, double b, double sum) {
   return (sum - a == b) & (sum - b == a);
 }
 
-/// The true sum of fewer than 2^31 float64 values, as one long fixed-point number.
+/// The true sum of float64 values, as one long fixed-point number.
+///
+/// It takes fewer than 2^31 terms in a row, and up to 2^48 values through multiples and other sums.
 class ExactSum {
  public:
   HOST_DEVICE void add(double value) {
     const Exact term = exact_value(value);
-    all_negative_ = all_negative_ && term.negative;
-    if (term.category != Category::kFinite) {
-      not_finite_ += value;
-      return;
-    }
-    const int position = term.exponent - kLowestExponent;
-    const int first = position / kDigitBits;
-    Uint128 rest = term.significand << (position % kDigitBits);
-    for (int i = first; i < first + kDigitsOfTerm; ++i, rest >>= kDigitBits) {
-      const int64_t digit = static_cast<uint32_t>(rest);
-      digits_[i] += term.negative ? -digit : digit;
-    }
-    lowest_ = lesser(lowest_, first);
-    highest_ = greater(highest_, first + kDigitsOfTerm);
+    if (note(term, value)) add_word(term.negative, term.significand, term.exponent);
+  }
+
+  /// Adds `value` so many `times`.
+  HOST_DEVICE void add(double value, uint64_t times) {
+    const Exact term = exact_value(value);
+    if (times == 0 || !note(term, value)) return;
+    const Uint128 product = term.significand * times;
+    add_word(term.negative, static_cast<uint64_t>(product), term.exponent);
+    add_word(term.negative, product >> 64, term.exponent + 64);
+  }
+
+  HOST_DEVICE void add(const ExactSum& other) {
+    for (int i = other.lowest_; i <= other.highest_; ++i) digits_[i] += other.digits_[i];
+    lowest_ = lesser(lowest_, other.lowest_);
+    highest_ = greater(highest_, other.highest_);
+    not_finite_ += other.not_finite_;
+    all_negative_ = all_negative_ && other.all_negative_;
+    carry();
   }
 
   /// The sum over `divisor`, in 128 bits whose last is set if any further one is. Ends this sum.
-  HOST_DEVICE Exact finish(uint32_t divisor) {
+  template <class Divisor>
+  HOST_DEVICE Exact finish(Divisor divisor) {
     if (not_finite_ != 0) return exact_value(not_finite_);
     const bool negative = carry() < 0;
     if (negative) {
@@ -42,14 +51,35 @@ class ExactSum {
     }
     while (highest_ >= lowest_ && digits_[highest_] == 0) --highest_;
     if (highest_ < lowest_) return Exact::of(all_negative_, 0);
-    return divide(negative, divisor);
+    using Remainder = std::conditional_t<sizeof(Divisor) <= 4, uint64_t, Uint128>;
+    return divide(negative, static_cast<Remainder>(divisor));
   }
 
  private:
   static constexpr int kDigitBits = 32;
   static constexpr int kDigitsOfTerm = 3;
   static constexpr int kLowestExponent = -1074;
-  static constexpr int kDigits = 2046 / kDigitBits + kDigitsOfTerm + 1;
+  static constexpr int kDigits = (2046 + 64) / kDigitBits + kDigitsOfTerm + 1;
+
+  /// Records a term's sign, or that it is not finite. Returns whether it has digits to add.
+  HOST_DEVICE bool note(const Exact& term, double value) {
+    all_negative_ = all_negative_ && term.negative;
+    if (term.category != Category::kFinite) not_finite_ += value;
+    return term.category == Category::kFinite;
+  }
+
+  /// `word` is below 2^64.
+  HOST_DEVICE void add_word(bool negative, Uint128 word, int exponent) {
+    const int position = exponent - kLowestExponent;
+    const int first = position / kDigitBits;
+    Uint128 rest = word << (position % kDigitBits);
+    for (int i = first; i < first + kDigitsOfTerm; ++i, rest >>= kDigitBits) {
+      const int64_t digit = static_cast<uint32_t>(rest);
+      digits_[i] += negative ? -digit : digit;
+    }
+    lowest_ = lesser(lowest_, first);
+    highest_ = greater(highest_, first + kDigitsOfTerm);
+  }
 
   /// Brings every digit but the highest into [0, 2^32), and returns the highest.
   HOST_DEVICE int64_t carry() {
@@ -60,14 +90,15 @@ class ExactSum {
     return digits_[highest_];
   }
 
-  HOST_DEVICE Exact divide(bool negative, uint32_t divisor) const {
+  template <class Remainder>
+  HOST_DEVICE Exact divide(bool negative, Remainder divisor) const {
     Uint128 quotient = 0;
-    uint64_t remainder = 0;
+    Remainder remainder = 0;
     uint64_t digit = 0;
     int i = highest_;
     for (;; --i) {
       remainder = remainder << kDigitBits | static_cast<uint64_t>(i >= lowest_ ? digits_[i] : 0);
-      digit = remainder / divisor;
+      digit = static_cast<uint64_t>(remainder / divisor);
       remainder %= divisor;
       if (quotient >> (128 - kDigitBits) != 0) break;
       quotient = quotient << kDigitBits | digit;

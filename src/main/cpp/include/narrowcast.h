@@ -12,6 +12,7 @@
 #include "narrowcast/dlpack.h"
 #include "narrowcast/runtime.h"
 #include "narrowcast/survey.h"
+#include "narrowcast/tensors.h"
 #include "narrowcast/types.h"
 
 #endif /* NARROWCAST_H_ */

@@ -14,10 +14,15 @@
 
 namespace narrowcast::cpu {
 
+namespace NARROWCAST_TARGET {
+extern const TensorKernels tensor_table;
+}
+
 namespace target = NARROWCAST_TARGET;
 
 extern const Kernels NARROWCAST_TABLE(NARROWCAST_TARGET) = {
     NARROWCAST_NAME(NARROWCAST_TARGET),
+    &target::tensor_table,
     target::sum,
     target::decode,
     target::encode,

@@ -19,6 +19,7 @@ import org.bytedeco.javacpp.tools.InfoMapper;
             "narrowcast/collective.h",
             "narrowcast/dlpack.h",
             "narrowcast/survey.h",
+            "narrowcast/tensors.h",
           },
           define = "STRING_BYTES_CHARSET \"UTF-8\"",
           link = "narrowcast",

@@ -1,0 +1,227 @@
+#include <cmath>
+#include <vector>
+
+#include "backend/folds.h"
+#include "cpu/convert.h"
+#include "cpu/tensor_kernels.h"
+#include "cpu/tensors.h"
+#include "cpu/threads.h"
+
+// A segment is cut into chunks and each chunk into blocks, counted from its own start. Threads take
+// whole chunks, and states merge in order, so the bits depend on the values alone.
+namespace narrowcast::cpu {
+namespace {
+
+constexpr int64_t kChunk = 1 << 18;
+constexpr int64_t kLongBlock = 4096;  ///< For the kernels that need no buffer.
+constexpr const Format& kFloat64 = kFormats[NCAST_FLOAT64];
+
+/// A sum in float128 or float80.
+template <class T>
+struct ExtendedFold {
+  T value;
+
+  static ExtendedFold start(const FoldPlan&) { return {-T{0}}; }
+
+  void merge(const FoldPlan&, const ExtendedFold& other) { value += other.value; }
+
+  void finish(const FoldJob& job, const FoldTarget& target) {
+    if (target.count == 0) value = 0;
+    if (job.plan.op == Operator::kAvg) value /= static_cast<T>(target.count);
+    folds_detail::write(job, target, load_exact(job.plan.accumulator, &value, 0));
+  }
+};
+
+/// Folds chunks of one part of the input.
+class ChunkFolder {
+ public:
+  ChunkFolder(const FoldJob& job, int part) : job_(job), plan_(job.plan), part_(part) {}
+
+  template <class Fold>
+  Fold fold(int64_t begin, int64_t end) const {
+    Fold state = Fold::start(plan_);
+    add(state, begin, end);
+    return state;
+  }
+
+ private:
+  template <class Body>
+  static void in_blocks(int64_t begin, int64_t end, int64_t size, const Body& body) {
+    for (int64_t at = begin; at < end; at += size) {
+      body(at, static_cast<int>(lesser(size, end - at)));
+    }
+  }
+
+  const void* input_at(int64_t at) const {
+    return element_at(plan_.input, job_.input, at * plan_.parts);
+  }
+
+  /// Converts up to `kBlock` elements. `values` has room for both their parts.
+  template <class T>
+  void fetch(const Format& wide, int64_t at, int count, T* values) const {
+    convert(kernels_, plan_.input, input_at(at), Encoding::nearest(wide), values,
+            int64_t{count} * plan_.parts);
+    if (plan_.parts == 1) return;
+    for (int i = 0; i < count; ++i) values[i] = values[2 * i + part_];
+  }
+
+  void add(RealFold& state, int64_t begin, int64_t end) const {
+    if (plan_.method != FoldMethod::kFloat32) return add_in_float64(state, begin, end);
+    in_blocks(begin, end, kLongBlock, [&](int64_t at, int count) {
+      const double sum = loops_.sum_floats(plan_.input, input_at(at), count);
+      // It may be only float32 that overflowed.
+      if (!std::isfinite(sum)) return add_in_float64(state, at, at + count);
+      state.value += sum;
+    });
+  }
+
+  void add_in_float64(RealFold& state, int64_t begin, int64_t end) const {
+    in_blocks(begin, end, kBlock, [&](int64_t at, int count) {
+      alignas(64) double values[2 * kBlock];
+      fetch(kFloat64, at, count, values);
+      if (plan_.method == FoldMethod::kDot) {
+        double* right = values + kBlock;
+        convert(kernels_, plan_.right, element_at(plan_.right, job_.right, at),
+                Encoding::nearest(kFloat64), right, count);
+        kernels_.combine(kFloat64, Operator::kProd, values, right, right, count);
+        return state.merge(plan_, {loops_.fold_doubles(plan_.op, right, count)});
+      }
+      state.merge(plan_, {loops_.fold_doubles(plan_.op, values, count)});
+    });
+  }
+
+  void add(NormFold& state, int64_t begin, int64_t end) const {
+    in_blocks(begin, end, kBlock, [&](int64_t at, int count) {
+      alignas(64) double values[2 * kBlock];
+      double* squares = values + kBlock;
+      fetch(kFloat64, at, count, values);
+      kernels_.combine(kFloat64, Operator::kProd, values, values, squares, count);
+      state.merge(plan_,
+                  NormFold::of(values, count, loops_.fold_doubles(Operator::kSum, squares, count)));
+    });
+  }
+
+  void add(IntegerFold& state, int64_t begin, int64_t end) const {
+    if (plan_.op != Operator::kProd) {
+      return state.merge(plan_, {loops_.sum_integers(plan_.input, input_at(begin), end - begin)});
+    }
+    in_blocks(begin, end, kBlock, [&](int64_t at, int count) {
+      uint64_t values[kBlock];
+      loops_.widen_integers(plan_.input, input_at(at), values, count);
+      uint64_t product = 1;
+      for (int i = 0; i < count; ++i) product *= values[i];
+      state.merge(plan_, {product});
+    });
+  }
+
+  void add(ExactFold& state, int64_t begin, int64_t end) const {
+    in_blocks(begin, end, kBlock, [&](int64_t at, int count) {
+      alignas(64) double values[2 * kBlock];
+      fetch(kFloat64, at, count, values);
+      state.add(values, count);
+    });
+  }
+
+  /// Finds the first block that holds the winner, and only then looks for it inside.
+  void add(ExtremeFold& state, int64_t begin, int64_t end) const {
+    in_blocks(begin, end, kLongBlock, [&](int64_t at, int count) {
+      state.merge(plan_, {loops_.greatest_extremity(plan_.order, input_at(at), count), at});
+    });
+    const auto extremity_at = [&](int64_t i) {
+      return plan_.order.extremity(static_cast<uint64_t>(load_bits(plan_.input, job_.input, i)));
+    };
+    while (state.index + 1 < end && extremity_at(state.index) != state.extremity) ++state.index;
+  }
+
+  template <class T>
+  void add(ExtendedFold<T>& state, int64_t begin, int64_t end) const {
+    in_blocks(begin, end, kBlock, [&](int64_t at, int count) {
+      T values[2 * kBlock];
+      fetch(plan_.accumulator, at, count, values);
+      for (int i = 1; i < count; ++i) values[0] += values[i];
+      state.value += values[0];
+    });
+  }
+
+  const FoldJob& job_;
+  const FoldPlan& plan_;
+  int part_;
+  const Kernels& kernels_ = kernels();
+  const TensorKernels& loops_ = tensor_kernels();
+};
+
+/// Threads share the short segments, and then the chunks of each long one.
+template <class Fold>
+void fold_part(const FoldJob& job, int part, const Execution& execution) {
+  const Segments& segments = job.segments;
+  const ChunkFolder folder(job, part);
+  const int64_t element_bytes = job.plan.input.bytes_for(job.plan.parts);
+  const auto target_of = [&](int64_t segment) {
+    const int64_t begin = segments.begin(segment);
+    return FoldTarget{segment * job.plan.parts + part, begin, segments.end(segment) - begin};
+  };
+  constexpr int64_t kCostOfSegment = 256;  // In bytes read.
+  const int64_t usual_bytes = segments.last_end / segments.count * element_bytes + kCostOfSegment;
+  for_each_range(segments.count, usual_bytes, 1, execution, [&](int64_t first, int64_t last) {
+    for (int64_t segment = first; segment < last; ++segment) {
+      const FoldTarget target = target_of(segment);
+      if (target.count > kChunk) continue;
+      folder.fold<Fold>(target.begin, target.begin + target.count).finish(job, target);
+    }
+  });
+  for (int64_t segment = 0; segments.longest > kChunk && segment < segments.count; ++segment) {
+    const FoldTarget target = target_of(segment);
+    if (target.count <= kChunk) continue;
+    std::vector<Fold> chunks(divide_up(target.count, kChunk));
+    for_each_range(target.count, element_bytes, kChunk, execution, [&](int64_t begin, int64_t end) {
+      for (int64_t at = begin; at < end; at += kChunk) {
+        chunks[at / kChunk] =
+            folder.fold<Fold>(target.begin + at, target.begin + lesser(at + kChunk, end));
+      }
+    });
+    for (size_t i = 1; i < chunks.size(); ++i) chunks[0].merge(job.plan, chunks[i]);
+    chunks[0].finish(job, target);
+  }
+}
+
+template <class Fold>
+void fold_as(const FoldJob& job, const Execution& execution) {
+  for (int part = 0; part < job.plan.parts; ++part) fold_part<Fold>(job, part, execution);
+}
+
+void sum_by_code(const FoldJob& job, const Execution& execution) {
+  const Format& format = job.plan.input;
+  const auto totals = count_codes(format.bits, job.input, job.segments.longest, execution);
+  const NarrowCodec codec(format);
+  ExactFold state;
+  for (uint32_t code = 0; code < totals.size(); ++code) {
+    state.sum.add(codec.decode(code), totals[code]);
+  }
+  state.finish(job, {0, 0, job.segments.longest});
+}
+
+}  // namespace
+
+void CpuTensors::fold(const FoldJob& job, const Execution& execution) {
+  const FloatEnvironment environment;
+  switch (job.plan.method) {
+    case FoldMethod::kIntegers:
+      return fold_as<IntegerFold>(job, execution);
+    case FoldMethod::kExact:
+      return sums_by_code(job) ? sum_by_code(job, execution) : fold_as<ExactFold>(job, execution);
+    case FoldMethod::kExtreme:
+    case FoldMethod::kLocation:
+      return fold_as<ExtremeFold>(job, execution);
+    case FoldMethod::kNorm:
+      return fold_as<NormFold>(job, execution);
+    case FoldMethod::kExtended:
+      if (job.plan.accumulator.id == NCAST_FLOAT80) {
+        return fold_as<ExtendedFold<long double>>(job, execution);
+      }
+      return fold_as<ExtendedFold<Float128>>(job, execution);
+    default:
+      return fold_as<RealFold>(job, execution);
+  }
+}
+
+}  // namespace narrowcast::cpu

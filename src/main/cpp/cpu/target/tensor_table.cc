@@ -1,0 +1,188 @@
+// Compiled once for each instruction set, like table.cc.
+
+#include "cpu/target/sum.h"
+#include "cpu/tensor_kernels.h"
+
+namespace narrowcast::cpu::NARROWCAST_TARGET {
+namespace {
+
+constexpr int64_t kSumLanes = 64;
+constexpr int64_t kGroupsOfSum = kSumLanes / kGroup;
+
+/// Folds the upper half of the lanes into the lower, until one is left.
+template <Operator kOp, int kLanes>
+double fold_lanes(double* lanes) {
+  if constexpr (kLanes == 1) {
+    return lanes[0];
+  } else {
+    for (int i = 0; i < kLanes / 2; ++i) {
+      lanes[i] = narrowcast::combine<kOp>(lanes[i], lanes[i + kLanes / 2]);
+    }
+    return fold_lanes<kOp, kLanes / 2>(lanes);
+  }
+}
+
+template <class In>
+double sum_floats_as(const Format& format, const char* codes, int64_t count) {
+  constexpr int64_t kRowBytes = kSumLanes * In::kBytes;
+  const Encoding encoding = Encoding::nearest(format);
+  const In in(encoding);
+  alignas(64) float lanes[kSumLanes];
+  for (float& lane : lanes) lane = -0.0F;
+  Group sums[kGroupsOfSum];
+  static_assert(sizeof sums == sizeof lanes);
+  for (int g = 0; g < kGroupsOfSum; ++g) {
+    sums[g] = Float32Lanes(encoding).upcast(reinterpret_cast<const char*>(lanes));
+  }
+  for (; count >= kSumLanes; count -= kSumLanes, codes += kRowBytes) {
+    for (int line = 0; line < kRowBytes; line += 64) {
+      __builtin_prefetch(codes + line + kPrefetchBytes);
+    }
+#pragma GCC unroll 4
+    for (int g = 0; g < kGroupsOfSum; ++g) {
+      accumulate(sums[g], in.upcast(codes + g * kGroup * In::kBytes));
+    }
+  }
+  for (int g = 0; g < kGroupsOfSum; ++g) {
+    const Group sum = sums[g];
+    memcpy(lanes + g * kGroup, &sum, sizeof sum);
+  }
+  float rest[kSumLanes];
+  if constexpr (In::kBytes == 4) {
+    memcpy(rest, codes, count * sizeof(float));
+  } else if (count != 0) {
+    decode(format, codes, rest, count);
+  }
+  for (int64_t i = 0; i < count; ++i) lanes[i] += rest[i];
+  double wide[kSumLanes];
+  for (int i = 0; i < kSumLanes; ++i) wide[i] = lanes[i];
+  return fold_lanes<Operator::kSum, kSumLanes>(wide);
+}
+
+double sum_floats(const Format& format, const void* input, int64_t count) {
+  const auto* codes = static_cast<const char*>(input);
+  switch (format.id) {
+    case NCAST_FLOAT32:
+      return sum_floats_as<Float32Lanes>(format, codes, count);
+    case NCAST_FLOAT16:
+      return sum_floats_as<Float16Lanes>(format, codes, count);
+    case NCAST_BFLOAT16:
+      return sum_floats_as<Bfloat16Lanes>(format, codes, count);
+    default:
+      return sum_floats_as<Float8Lanes>(format, codes, count);
+  }
+}
+
+template <Operator kOp>
+double fold_doubles_as(const double* values, int64_t count) {
+  constexpr int kLanes = 16;
+  double lanes[kLanes];
+  for (double& lane : lanes) lane = kOp == Operator::kProd ? 1 : -0.0;
+  for (; count >= kLanes; count -= kLanes, values += kLanes) {
+#pragma GCC unroll 1
+    for (int i = 0; i < kLanes; ++i) lanes[i] = narrowcast::combine<kOp>(lanes[i], values[i]);
+  }
+  for (int i = 0; i < count; ++i) lanes[i] = narrowcast::combine<kOp>(lanes[i], values[i]);
+  return fold_lanes<kOp, kLanes>(lanes);
+}
+
+double fold_doubles(Operator op, const double* values, int64_t count) {
+  return op == Operator::kProd ? fold_doubles_as<Operator::kProd>(values, count)
+                               : fold_doubles_as<Operator::kSum>(values, count);
+}
+
+/// Calls `body(read)`, where `read(i)` is element `i` of bool or integer data.
+template <class Body>
+void with_integers(const Format& format, const void* input, const Body& body) {
+  if (format.kind == Kind::kBool) {
+    return body([=](int64_t i) { return load<uint8_t>(input, i) != 0; });
+  }
+  with_native_type(format, [&](auto zero) {
+    using T = decltype(zero);
+    if constexpr (std::is_integral_v<T>) body([=](int64_t i) { return load<T>(input, i); });
+  });
+}
+
+Int128 sum_integers(const Format& format, const void* input, int64_t count) {
+  Int128 total = 0;
+  with_integers(format, input, [&](auto read) {
+    std::conditional_t<sizeof(read(0)) == 8, Int128, int64_t> sum = 0;
+    for (int64_t i = 0; i < count; ++i) sum += read(i);
+    total = sum;
+  });
+  return total;
+}
+
+void widen_integers(const Format& format, const void* input, void* output, int64_t count) {
+  with_integers(format, input, [=](auto read) {
+    for (int64_t i = 0; i < count; ++i) store(output, i, static_cast<int64_t>(read(i)));
+  });
+}
+
+// Four lanes are what every target has. Both versions add the same pairs.
+#ifdef NARROWCAST_PORTABLE
+float scan_floats(float* values, int64_t count, float start) {
+  float total = -0.0F;
+  for (float* eight = values; eight < values + count; eight += 8) {
+    for (float* four = eight; four < eight + 8; four += 4) {
+      for (int i = 3; i >= 1; --i) four[i] += four[i - 1];
+      for (int i = 3; i >= 2; --i) four[i] += four[i - 2];
+    }
+    for (int i = 4; i < 8; ++i) eight[i] += eight[3];
+    total += eight[7];
+    for (int i = 0; i < 8; ++i) eight[i] += start;
+    start = eight[7];
+  }
+  return total;
+}
+#else
+float scan_floats(float* values, int64_t count, float start) {
+  const hn::FixedTag<float, 4> four;
+  const auto nothing = hn::Set(four, -0.0F);
+  const auto scan_four = [&](const float* at) {
+    auto sums = hn::LoadU(four, at);
+    sums += hn::CombineShiftRightLanes<3>(four, sums, nothing);
+    return sums + hn::CombineShiftRightLanes<2>(four, sums, nothing);
+  };
+  auto running = hn::Set(four, start);
+  auto total = nothing;
+  for (float* eight = values; eight < values + count; eight += 8) {
+    const auto low = scan_four(eight);
+    const auto high = scan_four(eight + 4) + hn::Broadcast<3>(low);
+    hn::StoreU(low + running, four, eight);
+    hn::StoreU(high + running, four, eight + 4);
+    running += hn::Broadcast<3>(high);
+    total += hn::Broadcast<3>(high);
+  }
+  return hn::GetLane(total);
+}
+#endif
+
+uint64_t greatest_extremity(const KeyOrder& order, const void* codes, int64_t count) {
+  uint64_t result = 0;
+  with_word(order.bits(), [&result, order, codes, count](auto most) {
+    for (int64_t i = 0; i < count; ++i) {
+      most = greater(most, order.extremity(load<decltype(most)>(codes, i)));
+    }
+    result = most;
+  });
+  return result;
+}
+
+void stable_keys(const KeyOrder& order, const void* codes, void* keys, int64_t count) {
+  with_word(order.bits(), [=](auto zero) {
+    const KeyOrder local = order;  // Stores cannot alias it.
+    for (int64_t i = 0; i < count; ++i) {
+      store(keys, i, local.stable_key(load<decltype(zero)>(codes, i)));
+    }
+  });
+}
+
+}  // namespace
+
+extern const TensorKernels tensor_table = {
+    sum_floats,  fold_doubles,       sum_integers, widen_integers,
+    scan_floats, greatest_extremity, stable_keys,
+};
+
+}  // namespace narrowcast::cpu::NARROWCAST_TARGET

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/kernels.h"
+#include "format/key_order.h"
+#include "format/operator.h"
+
+namespace narrowcast::cpu {
+
+/// The loops along one tensor that are compiled once for each instruction set. Each fixes its own
+/// order of operations, whatever the vectors' width, so all give the same bits.
+struct TensorKernels {
+  /// Adds up a format that `has_vector_path`: in float32 within 64 lanes, in float64 across them.
+  double (*sum_floats)(const Format& format, const void* input, int64_t count);
+  /// The sum or the product, in 16 lanes.
+  double (*fold_doubles)(Operator op, const double* values, int64_t count);
+
+  /// These two take bool and the integers. The count is under 2^31.
+  Int128 (*sum_integers)(const Format& format, const void* input, int64_t count);
+  void (*widen_integers)(const Format& format, const void* input, void* output, int64_t count);
+
+  /// Replaces values, a multiple of 8, with their running sum from `start`. Returns their own sum.
+  float (*scan_floats)(float* values, int64_t count, float start);
+
+  uint64_t (*greatest_extremity)(const KeyOrder& order, const void* codes, int64_t count);
+  void (*stable_keys)(const KeyOrder& order, const void* codes, void* keys, int64_t count);
+};
+
+/// The table for the instruction set of `kernels()`.
+inline const TensorKernels& tensor_kernels() { return *kernels().tensors; }
+
+}  // namespace narrowcast::cpu
