@@ -147,6 +147,7 @@ def milliseconds(action, before, on_gpu):
         action()
         return 1e3 * (time.perf_counter() - start)
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    torch.empty(1 << 26, device="cuda").sum()  # Leaves the cache with nothing to reuse or write back.
     torch.cuda._sleep(1_000_000)  # Lets the host queue the work before the clock starts.
     start.record()
     action()

@@ -25,7 +25,9 @@ const Format& choose_accumulator(const Format& input, ReduceRequest request, int
          " cannot use the accumulator ", name_of(*request.accumulator),
          "; floats need at least 32 bits, and integers 64");
   }
-  return chosen.is_integer() && is_narrow ? kInt64 : chosen;
+  if (!chosen.is_integer() || !is_narrow) return chosen;
+  // No sum of shorter integers nears 2^63, and int64 is the usual output.
+  return chosen.kind == Kind::kSigned || is_additive(request.op) ? kInt64 : kFormats[NCAST_UINT64];
 }
 
 FoldMethod choose_arithmetic(const FoldPlan& plan) {

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "backend/folds.h"
@@ -14,6 +15,8 @@ namespace {
 
 constexpr int64_t kChunk = 1 << 18;
 constexpr int64_t kLongBlock = 4096;  ///< For the kernels that need no buffer.
+constexpr int64_t kShortRow = 64;
+constexpr const Format& kFloat32 = kFormats[NCAST_FLOAT32];
 constexpr const Format& kFloat64 = kFormats[NCAST_FLOAT64];
 
 /// A sum in float128 or float80.
@@ -66,7 +69,8 @@ class ChunkFolder {
   }
 
   void add(RealFold& state, int64_t begin, int64_t end) const {
-    if (plan_.method != FoldMethod::kFloat32) return add_in_float64(state, begin, end);
+    if (plan_.method == FoldMethod::kDot) return add_products(state, begin, end);
+    if (plan_.method == FoldMethod::kFloat64) return add_in_float64(state, begin, end);
     in_blocks(begin, end, kLongBlock, [&](int64_t at, int count) {
       const double sum = loops_.sum_floats(plan_.input, input_at(at), count);
       // It may be only float32 that overflowed.
@@ -79,25 +83,32 @@ class ChunkFolder {
     in_blocks(begin, end, kBlock, [&](int64_t at, int count) {
       alignas(64) double values[2 * kBlock];
       fetch(kFloat64, at, count, values);
-      if (plan_.method == FoldMethod::kDot) {
-        double* right = values + kBlock;
-        convert(kernels_, plan_.right, element_at(plan_.right, job_.right, at),
-                Encoding::nearest(kFloat64), right, count);
-        kernels_.combine(kFloat64, Operator::kProd, values, right, right, count);
-        return state.merge(plan_, {loops_.fold_doubles(plan_.op, right, count)});
-      }
       state.merge(plan_, {loops_.fold_doubles(plan_.op, values, count)});
     });
   }
 
-  void add(NormFold& state, int64_t begin, int64_t end) const {
+  void add_products(RealFold& state, int64_t begin, int64_t end) const {
+    const Format& wide =
+        has_vector_path(plan_.input) && has_vector_path(plan_.right) ? kFloat32 : kFloat64;
     in_blocks(begin, end, kBlock, [&](int64_t at, int count) {
-      alignas(64) double values[2 * kBlock];
-      double* squares = values + kBlock;
-      fetch(kFloat64, at, count, values);
-      kernels_.combine(kFloat64, Operator::kProd, values, values, squares, count);
+      alignas(64) double left[kBlock];
+      alignas(64) double right[kBlock];
+      fetch(wide, at, count, left);
+      convert(kernels_, plan_.right, element_at(plan_.right, job_.right, at),
+              Encoding::nearest(wide), right, count);
+      state.value += loops_.dot(wide, left, right, count);
+    });
+  }
+
+  void add(NormFold& state, int64_t begin, int64_t end) const {
+    const Format& wide = has_vector_path(plan_.input) ? kFloat32 : kFloat64;
+    in_blocks(begin, end, kBlock, [&](int64_t at, int count) {
+      alignas(64) double values[kBlock];
+      fetch(wide, at, count, values);
+      const double squares = loops_.dot(wide, values, values, count);
+      // No square of a float32 needs scaling.
       state.merge(plan_,
-                  NormFold::of(values, count, loops_.fold_doubles(Operator::kSum, squares, count)));
+                  wide.bits == 32 ? NormFold{0, squares, 0} : NormFold::of(values, count, squares));
     });
   }
 
@@ -189,6 +200,38 @@ void fold_as(const FoldJob& job, const Execution& execution) {
   for (int part = 0; part < job.plan.parts; ++part) fold_part<Fold>(job, part, execution);
 }
 
+bool is_sum_of_short_rows(const FoldJob& job) {
+  const Segments& rows = job.segments;
+  return rows.offsets == nullptr && rows.longest != 0 && rows.longest <= kShortRow &&
+         is_additive(job.plan.op) && job.plan.parts == 1 && job.plan.method != FoldMethod::kDot;
+}
+
+/// Converts many rows and their sums at once, since setting up for each would outlast its sum.
+void sum_short_rows(const FoldJob& job, const Execution& execution) {
+  const Kernels& table = kernels();
+  const FoldPlan& plan = job.plan;
+  const int64_t length = job.segments.longest;
+  const int64_t batch = 2 * kBlock / length;
+  const double divisor = plan.op == Operator::kAvg ? static_cast<double>(length) : 1;
+  for_each_range(job.segments.count, plan.input.bytes_for(length), batch, execution,
+                 [&](int64_t first, int64_t last) {
+                   alignas(64) double values[2 * kBlock];
+                   alignas(64) double sums[2 * kBlock];
+                   for (int64_t row = first; row < last; row += batch) {
+                     const int64_t rows = lesser(batch, last - row);
+                     convert(table, plan.input, element_at(plan.input, job.input, row * length),
+                             Encoding::nearest(kFloat64), values, rows * length);
+                     for (int64_t r = 0; r < rows; ++r) {
+                       const double* begin = values + r * length;
+                       sums[r] = std::accumulate(begin + 1, begin + length, *begin) / divisor;
+                     }
+                     convert(table, kFloat64, sums, plan.output,
+                             element_at(plan.output.format, job.output, row), rows,
+                             job.first_index + row);
+                   }
+                 });
+}
+
 void sum_by_code(const FoldJob& job, const Execution& execution) {
   const Format& format = job.plan.input;
   const auto totals = count_codes(format.bits, job.input, job.segments.longest, execution);
@@ -220,6 +263,7 @@ void CpuTensors::fold(const FoldJob& job, const Execution& execution) {
       }
       return fold_as<ExtendedFold<Float128>>(job, execution);
     default:
+      if (is_sum_of_short_rows(job)) return sum_short_rows(job, execution);
       return fold_as<RealFold>(job, execution);
   }
 }

@@ -15,6 +15,7 @@ namespace narrowcast::cpu {
 namespace {
 
 constexpr int64_t kChunk = 1 << 17;
+constexpr int64_t kScanBlock = 2048;
 
 template <class T>
 constexpr const Format& kFormatOf = kFormats[std::is_same_v<T, float>     ? NCAST_FLOAT32
@@ -57,16 +58,16 @@ class Scanner {
   /// Returns the chunk's own total.
   Total scan_chunk(int64_t chunk, Total before, bool writes) const {
     constexpr int kLead = 64 / sizeof(T);
-    alignas(64) T buffer[kLead + kBlock];
+    alignas(64) T buffer[kLead + kScanBlock];
     T* values = buffer + kLead;
     const Encoding& encoding = job_.plan.output;
     auto total = scan_identity<Total>(op_, false);
     const int64_t end = lesser(job_.count, (chunk + 1) * kChunk);
-    for (int64_t at = chunk * kChunk; at < end; at += kBlock) {
-      const int64_t count = lesser(kBlock, end - at);
+    for (int64_t at = chunk * kChunk; at < end; at += kScanBlock) {
+      const int64_t count = lesser(kScanBlock, end - at);
       fetch(at, count, values);
       values[-1] = static_cast<T>(combine(op_, before, total));
-      total = combine<Total>(op_, total, scan_block(values, count, values[-1]));
+      total = combine<Total>(op_, total, scan_block(at, count, values, values[-1]));
       if (!writes) continue;
       convert(kernels_, kFormatOf<T>, job_.exclusive ? values - 1 : values, encoding,
               element_at(encoding.format, job_.output, at), count, job_.first_index + at);
@@ -85,11 +86,15 @@ class Scanner {
   }
 
   /// Returns the block's own total.
-  T scan_block(T* values, int64_t count, T running) const {
+  T scan_block([[maybe_unused]] int64_t at, int64_t count, T* values, T running) const {
     if constexpr (std::is_same_v<T, float>) {
       const int64_t padded = divide_up(count, 8) * 8;
       std::fill(values + count, values + padded, -0.0F);
-      return loops_.scan_floats(values, padded, running);
+      const Format& from = job_.plan.input;
+      const Format& to = job_.plan.output.format;
+      return loops_.scan_floats(values, padded, running,
+                                {element_at(from, job_.input, at + count), from.bytes_for(1)},
+                                {element_at(to, job_.output, at), to.bytes_for(1)});
     } else {
       T total = scan_identity<T>(op_, false);
       with_operator<double>(op_, [&](auto constant) {

@@ -8,6 +8,16 @@
 
 namespace narrowcast::cpu {
 
+/// Elements that are needed soon. A loop that only computes asks for them as it goes.
+struct Upcoming {
+  const void* data;
+  int64_t element_bytes;
+
+  HOST_DEVICE void prefetch(int64_t i) const {
+    __builtin_prefetch(static_cast<const char*>(data) + i * element_bytes);
+  }
+};
+
 /// The loops along one tensor that are compiled once for each instruction set. Each fixes its own
 /// order of operations, whatever the vectors' width, so all give the same bits.
 struct TensorKernels {
@@ -15,13 +25,15 @@ struct TensorKernels {
   double (*sum_floats)(const Format& format, const void* input, int64_t count);
   /// The sum or the product, in 16 lanes.
   double (*fold_doubles)(Operator op, const double* values, int64_t count);
+  /// The sum of the products of float32 or float64 values, in those same lanes.
+  double (*dot)(const Format& format, const void* left, const void* right, int64_t count);
 
   /// These two take bool and the integers. The count is under 2^31.
   Int128 (*sum_integers)(const Format& format, const void* input, int64_t count);
   void (*widen_integers)(const Format& format, const void* input, void* output, int64_t count);
 
   /// Replaces values, a multiple of 8, with their running sum from `start`. Returns their own sum.
-  float (*scan_floats)(float* values, int64_t count, float start);
+  float (*scan_floats)(float* values, int64_t count, float start, Upcoming input, Upcoming output);
 
   uint64_t (*greatest_extremity)(const KeyOrder& order, const void* codes, int64_t count);
   void (*stable_keys)(const KeyOrder& order, const void* codes, void* keys, int64_t count);

@@ -10,7 +10,7 @@
 namespace narrowcast::cuda {
 namespace {
 
-constexpr int64_t kPiece = 1 << 15;
+constexpr int64_t kPiece = 1 << 16;
 
 struct FoldLaunch {
   FoldJob job;
@@ -250,7 +250,7 @@ __global__ void __launch_bounds__(kThreadsPerBlock, 4)
     begin = job.segments.begin(item);
     end = job.segments.end(item);
     whole_pieces = (end - begin) / kPiece;
-#pragma unroll 4
+#pragma unroll 8
     for (int64_t p = member; p < whole_pieces; p += team) {
       state.merge(job.plan, pieces[place_of(divide_up(begin, kPiece) + p)]);
     }
@@ -284,7 +284,7 @@ static_assert(1 << kBlockShift == kThreadsPerBlock);
 /// Gives each thread a few runs of a usual segment, and none too many of the longest.
 int choose_team_shift(const Segments& segments) {
   const int64_t usual = segments.last_end / segments.count;
-  if (usual >= 4096) return kBlockShift;
+  if (usual >= 16384) return kBlockShift;
   const int64_t threads = greater(usual / (2 * kRun), segments.longest / 1024);
   return highest_bit(static_cast<uint64_t>(lesser<int64_t>(threads, kWarp) | 1));
 }

@@ -54,12 +54,24 @@ __device__ __forceinline__ void scan_runs(Run<T>& run, T start, T& total, bool e
   run.at[0] = before;
 }
 
+/// Takes the warp's next runs. A pass that does not write needs only a total for each lane.
+template <Operator kOp, class T>
+__device__ __forceinline__ void take_runs(Run<T>& run, T start, T& total, bool exclusive,
+                                          bool writes) {
+  if (writes) return scan_runs<kOp>(run, start, total, exclusive);
+#pragma unroll
+  for (int i = 1; i < kRun; ++i) run.at[0] = combine<kOp>(run.at[0], run.at[i]);
+  total = combine<kOp>(total, run.at[0]);
+}
+
 /// `kWidth` is the input's for a float32 sum, and otherwise 0. Without `writes`, this only sets
 /// `totals`, for spans that are all whole. `totals` is null if there is one span.
 template <class T, int kWidth>
 __global__ void __launch_bounds__(kThreadsPerBlock)
     scan_spans(const __grid_constant__ ScanLaunch launch, Total<T>* totals, bool writes) {
-  const int64_t span = thread_index() / kWarp;
+  // The first pass runs backwards, so that the second finds its first spans in the cache.
+  const int64_t block = writes ? blockIdx.x : gridDim.x - 1 - blockIdx.x;
+  const int64_t span = (block * kThreadsPerBlock + threadIdx.x) / kWarp;
   const int64_t begin = span * kSpan;
   if (writes ? begin >= launch.count : begin + kSpan >= launch.count) return;
   const auto size = static_cast<int>(lesser(kSpan, launch.count - begin));
@@ -80,7 +92,7 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
       for (int r = 0; r < kRuns; ++r) {
         const int at = first + r * kWarpRun + offset;
         auto run = bit_cast<Run<float>>(upcast<kWidth, kRun>(launch.input.codec, packs[r]));
-        scan_runs<Operator::kSum>(run, start, total, launch.exclusive);
+        take_runs<Operator::kSum>(run, start, total, launch.exclusive, writes);
         if (writes) launch.output.write(run, begin + at, size - at);
       }
     }
@@ -89,44 +101,48 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
       const int at = first + offset;
       Run<T> run = launch.input.read<T>(begin + at, size - at);
       with_operator<double>(launch.op, [&](auto constant) {
-        scan_runs<constant.value>(run, start, total, launch.exclusive);
+        take_runs<constant.value>(run, start, total, launch.exclusive, writes);
       });
       if (writes) launch.output.write(run, begin + at, size - at);
     }
   }
-  if (!writes && offset == 0) totals[span] = total;
+  if (writes) return;
+  Total<T> all{};
+  with_operator<double>(launch.op,
+                        [&](auto constant) { scan_warp<constant.value, Total<T>>(total, all); });
+  if (offset == 0) totals[span] = all;
 }
 
-/// An inclusive scan in place by one block, each of whose warps takes a share.
+/// An inclusive scan of 64-bit values in place by one block, each of whose warps takes a share.
 template <class T>
 __global__ void __launch_bounds__(kTotalsThreads)
     scan_totals(T* totals, int64_t count, Operator op, bool starts_shown) {
   __shared__ T shares[kWarp];
   const unsigned lane = threadIdx.x % kWarp;
   const unsigned warp = threadIdx.x / kWarp;
-  const int64_t size = divide_up(count, kTotalsThreads) * kWarp;
+  const int64_t size = divide_up(count, kTotalsThreads * kRun) * kWarpRun;
   const int64_t end = lesser(count, (warp + 1) * size);
   with_operator<double>(op, [&](auto constant) {
     constexpr Operator kOp = constant.value;
     const T nothing = scan_identity<T>(kOp, false);
-    const auto scan_share = [&](T running, bool writes) {
-#pragma unroll 2
-      for (int64_t at = warp * size + lane; at - lane < end; at += kWarp) {
-        const T own = at < end ? totals[at] : nothing;
-        T all;
-        const T before = combine<kOp>(running, scan_warp<kOp>(own, all));
-        if (writes && at < end) totals[at] = combine<kOp>(before, own);
-        running = combine<kOp>(running, all);
-      }
-      return running;
-    };
-    const T share = scan_share(nothing, false);
+    T share = nothing;
+#pragma unroll 8
+    for (int64_t at = warp * size + lane; at < end; at += kWarp) {
+      share = combine<kOp>(share, totals[at]);
+    }
+    scan_warp<kOp>(share, share);
     if (lane == 0) shares[warp] = share;
     __syncthreads();
     T before = scan_identity<T>(kOp, starts_shown);
 #pragma unroll 1
     for (unsigned w = 0; w < warp; ++w) before = combine<kOp>(before, shares[w]);
-    scan_share(before, true);
+    T so_far = nothing;
+    for (int64_t first = warp * size; first < end; first += kWarpRun) {
+      const int64_t at = first + lane * kRun;
+      auto run = bit_cast<Run<T>>(fetch_run<sizeof(T)>(totals, at, end - at));
+      scan_runs<kOp>(run, before, so_far, false);
+      put(bit_cast<Pack<sizeof run>>(run), totals, at * 8, (end - at) * 8);
+    }
   });
 }
 

@@ -1,6 +1,6 @@
 // Compiled once for each instruction set, like table.cc.
 
-#include "cpu/target/sum.h"
+#include "cpu/target/lanes.h"
 #include "cpu/tensor_kernels.h"
 
 namespace narrowcast::cpu::NARROWCAST_TARGET {
@@ -73,22 +73,34 @@ double sum_floats(const Format& format, const void* input, int64_t count) {
   }
 }
 
-template <Operator kOp>
-double fold_doubles_as(const double* values, int64_t count) {
+template <Operator kOp, class Term>
+double fold_terms(int64_t count, const Term& term) {
   constexpr int kLanes = 16;
   double lanes[kLanes];
   for (double& lane : lanes) lane = kOp == Operator::kProd ? 1 : -0.0;
-  for (; count >= kLanes; count -= kLanes, values += kLanes) {
-#pragma GCC unroll 1
-    for (int i = 0; i < kLanes; ++i) lanes[i] = narrowcast::combine<kOp>(lanes[i], values[i]);
+  int64_t at = 0;
+  for (; at + kLanes <= count; at += kLanes) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kLanes; ++i) lanes[i] = narrowcast::combine<kOp>(lanes[i], term(at + i));
   }
-  for (int i = 0; i < count; ++i) lanes[i] = narrowcast::combine<kOp>(lanes[i], values[i]);
+  for (int i = 0; at + i < count; ++i) lanes[i] = narrowcast::combine<kOp>(lanes[i], term(at + i));
   return fold_lanes<kOp, kLanes>(lanes);
 }
 
 double fold_doubles(Operator op, const double* values, int64_t count) {
-  return op == Operator::kProd ? fold_doubles_as<Operator::kProd>(values, count)
-                               : fold_doubles_as<Operator::kSum>(values, count);
+  const auto value = [=](int64_t i) { return values[i]; };
+  return op == Operator::kProd ? fold_terms<Operator::kProd>(count, value)
+                               : fold_terms<Operator::kSum>(count, value);
+}
+
+template <class T>
+double dot_as(const void* left, const void* right, int64_t count) {
+  return fold_terms<Operator::kSum>(
+      count, [=](int64_t i) { return double{load<T>(left, i)} * load<T>(right, i); });
+}
+
+double dot(const Format& format, const void* left, const void* right, int64_t count) {
+  return format.bits == 32 ? dot_as<float>(left, right, count) : dot_as<double>(left, right, count);
 }
 
 /// Calls `body(read)`, where `read(i)` is element `i` of bool or integer data.
@@ -121,7 +133,7 @@ void widen_integers(const Format& format, const void* input, void* output, int64
 
 // Four lanes are what every target has. Both versions add the same pairs.
 #ifdef NARROWCAST_PORTABLE
-float scan_floats(float* values, int64_t count, float start) {
+float scan_floats(float* values, int64_t count, float start, Upcoming, Upcoming) {
   float total = -0.0F;
   for (float* eight = values; eight < values + count; eight += 8) {
     for (float* four = eight; four < eight + 8; four += 4) {
@@ -136,7 +148,7 @@ float scan_floats(float* values, int64_t count, float start) {
   return total;
 }
 #else
-float scan_floats(float* values, int64_t count, float start) {
+float scan_floats(float* values, int64_t count, float start, Upcoming input, Upcoming output) {
   const hn::FixedTag<float, 4> four;
   const auto nothing = hn::Set(four, -0.0F);
   const auto scan_four = [&](const float* at) {
@@ -147,6 +159,8 @@ float scan_floats(float* values, int64_t count, float start) {
   auto running = hn::Set(four, start);
   auto total = nothing;
   for (float* eight = values; eight < values + count; eight += 8) {
+    input.prefetch(eight - values);
+    output.prefetch(eight - values);
     const auto low = scan_four(eight);
     const auto high = scan_four(eight + 4) + hn::Broadcast<3>(low);
     hn::StoreU(low + running, four, eight);
@@ -181,7 +195,7 @@ void stable_keys(const KeyOrder& order, const void* codes, void* keys, int64_t c
 }  // namespace
 
 extern const TensorKernels tensor_table = {
-    sum_floats,  fold_doubles,       sum_integers, widen_integers,
+    sum_floats,  fold_doubles,       dot,         sum_integers, widen_integers,
     scan_floats, greatest_extremity, stable_keys,
 };
 

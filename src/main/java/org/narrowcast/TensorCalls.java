@@ -22,12 +22,21 @@ final class TensorCalls {
   }
 
   static long locate(Tensor input, int operator) {
-    try (Tensor index = Tensor.zeros(DataType.INT64, input.device());
-        Call call = Call.begin()) {
+    try (Tensor index = Tensor.zeros(DataType.INT64, input.device())) {
+      locate(input, index, operator);
+      return index.toLongArray()[0];
+    }
+  }
+
+  static void locate(Tensor input, Tensor indices, int operator) {
+    try (Call call = Call.begin()) {
       Call.check(
           Abi.ncast_locate(
-              call.input(input), null, call.output(index), operator, Call.stream(input.device())));
-      return index.toLongArray()[0];
+              call.input(input),
+              null,
+              call.output(indices),
+              operator,
+              Call.stream(input.device())));
     }
   }
 

@@ -100,8 +100,20 @@ public final class Tensors {
 
   /** Reduces along the last side, to an output with one element for each row. */
   public static void reduceRows(Tensor input, Tensor output, Reduction reduction) {
-    requireCount(output, Shapes.rows(input.shape()), "a result for each row", input);
+    requireOneForEachRow(output, input);
     TensorCalls.fold(input, null, output, reduction);
+  }
+
+  /** Writes as int64 the {@link #argmin} of each row, counted from the row's start. */
+  public static void argminRows(Tensor input, Tensor indices) {
+    requireOneForEachRow(indices, input);
+    TensorCalls.locate(input, indices, Abi.NCAST_MIN);
+  }
+
+  /** Writes as int64 the {@link #argmax} of each row, counted from the row's start. */
+  public static void argmaxRows(Tensor input, Tensor indices) {
+    requireOneForEachRow(indices, input);
+    TensorCalls.locate(input, indices, Abi.NCAST_MAX);
   }
 
   /**
@@ -224,6 +236,10 @@ public final class Tensors {
   /** Writes {@code alpha * x + y}, by the rules of {@link #add}. The two steps are not fused. */
   public static void axpy(double alpha, Tensor x, Tensor y, Tensor output) {
     TensorCalls.elementwise(alpha, x, Abi.NCAST_SUM, requireNonNull(y, "y"), output);
+  }
+
+  private static void requireOneForEachRow(Tensor output, Tensor input) {
+    requireCount(output, Shapes.rows(input.shape()), "a result for each row", input);
   }
 
   private static void requireCount(Tensor output, long count, String what, Tensor input) {

@@ -67,7 +67,7 @@ final class Drawn {
       1,
       random.nextInt(2, 70),
       (1 << random.nextInt(7, 16)) + random.nextInt(-1, 2),
-      random.nextInt(16_400, 70_000)
+      random.nextInt(65_600, 80_000)
     };
   }
 

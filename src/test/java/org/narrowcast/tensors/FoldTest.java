@@ -95,7 +95,7 @@ class FoldTest {
   void anExactSumOrAverageIsTheTrueOneCastOnce(Device device) {
     Random random = new Random(3);
     for (DataType type : Drawn.TYPES) {
-      for (int count : new int[] {2, 77, 40_000, type.bits() == 16 ? 300_001 : 3}) {
+      for (int count : new int[] {2, 77, 70_000, type.bits() == 16 ? 300_001 : 3}) {
         Drawn wild = Drawn.wild(type, count, random);
         int[] finite =
             IntStream.of(wild.picks).filter(k -> wild.values.get(k).isFinite()).toArray();
@@ -155,7 +155,7 @@ class FoldTest {
   void eachSegmentIsReducedOnItsOwn(Device device) {
     Random random = new Random(5);
     for (DataType type : List.of(BFLOAT16, FLOAT8_E4M3FN, FLOAT64, INT8)) {
-      for (int longest : new int[] {4, 300, type == BFLOAT16 ? 300_000 : 70_000}) {
+      for (int longest : new int[] {4, 300, type == BFLOAT16 ? 300_000 : 140_000}) {
         long[] offsets = new long[longest > 300 ? 12 : 200];
         offsets[0] = 3;
         for (int i = 1; i < offsets.length; i++) {
@@ -187,7 +187,7 @@ class FoldTest {
   @OnEveryDevice
   void eachRowIsReducedOnItsOwn(Device device) {
     Random random = new Random(6);
-    for (int columns : new int[] {1, 3, 33, 100, 256, 1000, 4099, 32_768, 40_001}) {
+    for (int columns : new int[] {1, 3, 33, 100, 256, 1000, 4099, 65_536, 140_001}) {
       int rows = 3 + 5000 / columns;
       Drawn drawn = Drawn.small(Types.pick(Drawn.TYPES, random), rows * columns, random);
       double[] values = drawn.doubles();
@@ -215,18 +215,32 @@ class FoldTest {
   }
 
   @OnEveryDevice
+  void rowsCountTheirIndicesFromTheirOwnStart(Device device) {
+    try (Arena arena = new Arena(device)) {
+      Codes codes = Codes.of(FLOAT8_E4M3FN, 1, 7, 7, 0.0, -0.0, -0.0, 5, 9, Double.NaN);
+      Tensor input = arena.holding(codes, 0).reshape(3, 3);
+      Tensor indices = arena.junk(INT64, 3, 1);
+
+      Tensors.argminRows(input, indices);
+      assertThat(indices.toLongArray()).containsExactly(0, 1, 2);
+      Tensors.argmaxRows(input, indices);
+      assertThat(indices.toLongArray()).containsExactly(1, 0, 2);
+    }
+  }
+
+  @OnEveryDevice
   void complexAndWideTypesSumAndAverage(Device device) {
     for (DataType type : Types.on(device)) {
       if (type.kind() != DataType.Kind.COMPLEX && type.bits() <= 64) {
         continue;
       }
       int parts = type.bits() / type.part().bits();
-      try (Tensor input = Codes.of(type, 1, -2, 3, 0.5).repeatedTo(40_000).on(device);
+      try (Tensor input = Codes.of(type, 1, -2, 3, 0.5).repeatedTo(80_000).on(device);
           Tensor output = Tensor.zeros(parts == 2 ? COMPLEX128 : FLOAT64, device)) {
         Tensors.sum(input, output);
         assertThat(output.toDoubleArray())
             .as("%s", type)
-            .isEqualTo(parts == 2 ? new double[] {80_000, -30_000} : new double[] {25_000});
+            .isEqualTo(parts == 2 ? new double[] {160_000, -60_000} : new double[] {50_000});
         Tensors.reduce(
             input, output, type == COMPLEX64 ? Reduction.avg().exact() : Reduction.avg());
         assertThat(output.toDoubleArray())
@@ -249,7 +263,9 @@ class FoldTest {
       Tensor longs = arena.holding(Codes.of(INT64, 0x1p62, 0x1p62, 0x1p62), 0);
       Tensor bytes = arena.holding(Codes.of(INT8, -100, 3, 7).repeatedTo(300), 0);
       Tensor output = arena.junk(INT64, 1, 0);
+      Tensor words = arena.holding(Codes.of(DataType.UINT32, 0x3p30, 0x3p30), 0);
 
+      assertThat(Tensors.reduce(words, Reduction.prod())).isEqualTo(0x9p60);
       assertThat(Tensors.sum(longs)).isEqualTo(0x3p62);
       assertThat(Tensors.mean(longs)).isEqualTo(0x1p62);
       Tensors.sum(longs, output);

@@ -18,6 +18,7 @@ import java.util.SplittableRandom;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.narrowcast.CudaStream;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
 import org.narrowcast.Order;
@@ -44,8 +45,14 @@ class SameBitsTest {
 
   @Test
   @NeedsGpu
-  void aGpuRepeatsItsBits() {
-    assertThat(checksums(Devices.GPU)).isEqualTo(checksums(Devices.GPU));
+  @SuppressWarnings("try") // The scope only has to be open.
+  void aGpuRepeatsItsBitsOnAnyStream() {
+    String expected = checksums(Devices.GPU);
+
+    try (CudaStream stream = CudaStream.create(Devices.GPU);
+        CudaStream.Scope scope = stream.use()) {
+      assertThat(checksums(Devices.GPU)).isEqualTo(expected);
+    }
   }
 
   public static void main(String[] args) {

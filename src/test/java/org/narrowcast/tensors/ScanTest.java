@@ -94,6 +94,15 @@ class ScanTest {
   }
 
   @OnEveryDevice
+  void theMaximumOfNoBoolsIsFalse(Device device) {
+    try (Tensor flags = Codes.of(DataType.BOOL, 0, 1, 0).on(device)) {
+      Tensors.exclusiveScan(flags, flags, Reduction.max());
+
+      assertThat(flags.toLongArray()).containsExactly(0, 0, 1);
+    }
+  }
+
+  @OnEveryDevice
   void aSumOfMinusZerosStaysNegative(Device device) {
     try (Tensor zeros = Codes.of(FLOAT32, -0.0).repeatedTo(20_000).on(device)) {
       Tensors.inclusiveScan(zeros, zeros, Reduction.sum());
