@@ -21,7 +21,11 @@
     <module>src</module>
     <module>platform/cpu</module>
     <module>cli</module>
+    <module>integrations/spark</module>
+    <module>integrations/djl</module>
     <module>benchmarks</module>
+    <module>benchmarks/spark</module>
+    <module>examples/fashion-mnist</module>
   </modules>
 
   <!--
@@ -35,6 +39,10 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2026-12-25T00:00:00Z</project.build.outputTimestamp>
     <javacpp.version>1.5.13</javacpp.version>
+    <spark.version>3.5.10</spark.version>
+    <scala.version>2.12</scala.version>
+    <djl.version>0.36.0</djl.version>
+    <pytorch.version>2.7.1</pytorch.version>
     <cuda.home>/usr/local/cuda</cuda.home>
     <cuda.architectures>75-virtual;90-real</cuda.architectures>
     <narrowcast.cuda>OFF</narrowcast.cuda>

@@ -1,0 +1,213 @@
+package org.narrowcast.djl;
+
+import ai.djl.ndarray.NDArray;
+import ai.djl.ndarray.NDList;
+import ai.djl.ndarray.NDManager;
+import ai.djl.ndarray.types.Shape;
+import ai.djl.nn.Block;
+import ai.djl.nn.Parameter;
+import ai.djl.util.Pair;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.UnaryOperator;
+import org.narrowcast.DataType;
+import org.narrowcast.Quantization;
+import org.narrowcast.QuantizedTensor;
+import org.narrowcast.Tensor;
+import org.narrowcast.io.FileFormat;
+import org.narrowcast.io.ScaledEntry;
+import org.narrowcast.io.TensorEntry;
+import org.narrowcast.io.TensorFile;
+import org.narrowcast.io.TensorFileWriter;
+
+/**
+ * Loads and saves safetensors in the types that DJL lacks: bfloat16, fp8, and codes with scales.
+ *
+ * <pre>{@code
+ * DjlCheckpoints.save(path, model.getBlock(), Quantization.parse("e4m3fn/128"));
+ * DjlCheckpoints.load(path, model.getBlock());
+ * }</pre>
+ *
+ * <p>Loading takes whatever {@link TensorFile#open} does, sharded checkpoints too, and applies the
+ * scales. One tensor at a time is held beside the arrays.
+ */
+public final class DjlCheckpoints {
+  private DjlCheckpoints() {}
+
+  /**
+   * Loads every tensor as a named array, in the file's order. A scaled one becomes float32, and the
+   * rest are widened as by {@link DjlTensors#toNDArray}.
+   */
+  public static NDList load(Path path, NDManager manager) throws IOException {
+    NDList arrays = new NDList();
+    try (TensorFile file = TensorFile.open(path)) {
+      for (TensorEntry entry : file.entries()) {
+        if (!isScales(file, entry.name())) {
+          try (Tensor values = read(file, entry.name())) {
+            NDArray array = DjlTensors.toNDArray(values, manager);
+            array.setName(entry.name());
+            arrays.add(array);
+          }
+        }
+      }
+      return arrays;
+    } catch (IOException | RuntimeException e) {
+      arrays.close();
+      throw e;
+    }
+  }
+
+  /** Loads each parameter from the tensor that has its name in {@link Block#getParameters}. */
+  public static void load(Path path, Block block) throws IOException {
+    load(path, block, UnaryOperator.identity());
+  }
+
+  /**
+   * Loads an initialized block's parameters in place, and keeps their types. The file's other
+   * tensors are ignored.
+   *
+   * @param nameInFile maps DJL's names, such as {@code 01Linear_weight}, to the file's
+   * @throws IOException if a tensor is missing or has another shape; the block is then unchanged
+   */
+  public static void load(Path path, Block block, UnaryOperator<String> nameInFile)
+      throws IOException {
+    Map<String, NDArray> parameters = parametersOf(block);
+    try (TensorFile file = TensorFile.open(path)) {
+      for (var parameter : parameters.entrySet()) {
+        requireFit(file, nameInFile.apply(parameter.getKey()), parameter.getValue().getShape());
+      }
+      for (var parameter : parameters.entrySet()) {
+        try (Tensor values = read(file, nameInFile.apply(parameter.getKey()))) {
+          DjlTensors.update(parameter.getValue(), target -> target.copyFrom(values));
+        }
+      }
+    }
+  }
+
+  /**
+   * Saves named arrays as safetensors. The file appears whole or not at all.
+   *
+   * @param scheme for the floats, such as {@code bf16} or {@code e4m3fn/128}. One with scales is
+   *     for arrays of two or more dimensions, and leaves biases and norms as they are.
+   * @throws IllegalArgumentException unless each array has a name of its own
+   */
+  public static void save(Path path, NDList arrays, Quantization scheme) throws IOException {
+    Map<String, NDArray> named = new LinkedHashMap<>();
+    for (NDArray array : arrays) {
+      String name = array.getName();
+      if (name == null || name.isEmpty() || named.putIfAbsent(name, array) != null) {
+        throw new IllegalArgumentException(
+            "array %d needs a name of its own, not \"%s\"; use setName"
+                .formatted(named.size(), name == null ? "" : name));
+      }
+    }
+    write(path, named, scheme);
+  }
+
+  /** Saves an initialized block's parameters as {@link #save(Path, NDList, Quantization)} does. */
+  public static void save(Path path, Block block, Quantization scheme) throws IOException {
+    write(path, parametersOf(block), scheme);
+  }
+
+  private static Map<String, NDArray> parametersOf(Block block) {
+    Map<String, NDArray> arrays = new LinkedHashMap<>();
+    for (Pair<String, Parameter> parameter : block.getParameters()) {
+      if (!parameter.getValue().isInitialized()) {
+        throw new IllegalStateException(
+            "the parameter "
+                + parameter.getKey()
+                + " has no array yet; initialize the block first");
+      }
+      arrays.put(parameter.getKey(), parameter.getValue().getArray());
+    }
+    return arrays;
+  }
+
+  private static boolean isScales(TensorFile file, String name) throws IOException {
+    Optional<TensorEntry> codes = ScaledEntry.codesNameFor(name).flatMap(file::find);
+    return codes.isPresent()
+        && file.scaled(codes.get().name())
+            .filter(it -> it.scales().name().equals(name))
+            .isPresent();
+  }
+
+  private static Tensor read(TensorFile file, String name) throws IOException {
+    if (file.scaled(name).isEmpty()) {
+      return file.read(name);
+    }
+    try (QuantizedTensor scaled = file.readScaled(name)) {
+      return scaled.to(DataType.FLOAT32);
+    }
+  }
+
+  private static void requireFit(TensorFile file, String name, Shape shape) throws IOException {
+    Optional<TensorEntry> entry = file.find(name);
+    if (entry.isEmpty()) {
+      throw new IOException(
+          "%s has no tensor \"%s\". Its names begin with %s; pass load a function that maps to them"
+              .formatted(
+                  file.path(),
+                  name,
+                  file.entries().stream().limit(3).map(TensorEntry::name).toList()));
+    }
+    if (!new Shape(entry.get().shape()).equals(shape)) {
+      throw new IOException(
+          "%s: %s does not fit a parameter of shape %s".formatted(file.path(), entry.get(), shape));
+    }
+    file.scaled(name); // Throws if it has scales that cannot be applied.
+  }
+
+  private static void write(Path path, Map<String, NDArray> arrays, Quantization scheme)
+      throws IOException {
+    List<TensorEntry> entries = new ArrayList<>();
+    arrays.forEach(
+        (name, array) -> {
+          long[] shape = array.getShape().getShape();
+          if (getsScales(array, scheme)) {
+            ScaledEntry scaled = ScaledEntry.of(name, scheme, shape);
+            entries.addAll(List.of(scaled.codes(), scaled.scales()));
+          } else {
+            entries.add(TensorEntry.of(name, typeWithoutScales(array, scheme), shape));
+          }
+        });
+    try (TensorFileWriter out =
+        TensorFileWriter.create(path, FileFormat.SAFETENSORS, entries, Map.of("format", "pt"))) {
+      for (var array : arrays.entrySet()) {
+        write(out, array.getKey(), array.getValue(), scheme);
+      }
+      out.commit();
+    }
+  }
+
+  private static void write(TensorFileWriter out, String name, NDArray array, Quantization scheme)
+      throws IOException {
+    try (Tensor values = DjlTensors.toTensor(array)) {
+      if (getsScales(array, scheme)) {
+        try (QuantizedTensor scaled = scheme.quantize(values)) {
+          out.write(name, scaled.codes());
+          out.write(ScaledEntry.of(name, scheme, values.shape()).scales().name(), scaled.scales());
+        }
+      } else {
+        try (Tensor cast = values.to(typeWithoutScales(array, scheme))) {
+          out.write(name, cast);
+        }
+      }
+    }
+  }
+
+  private static boolean getsScales(NDArray array, Quantization scheme) {
+    return scheme.isScaled()
+        && array.getDataType().isFloating()
+        && array.getShape().dimension() > 1;
+  }
+
+  private static DataType typeWithoutScales(NDArray array, Quantization scheme) {
+    boolean narrowed = !scheme.isScaled() && array.getDataType().isFloating();
+    return narrowed ? scheme.codeType() : ArrayTypes.of(array);
+  }
+}
