@@ -70,7 +70,8 @@ void AlgorithmTable::require_known(const std::string& name) const {
 
 const char* choose_host_algorithm(const Request& request, const transport::Layout& layout) {
   // One step wins until the extra bytes that it moves cost more than a second step would.
-  const int64_t affordable = layout.has_tcp ? int64_t{64} << 10 : int64_t{16} << 10;
+  // Between two ranks it moves none, and a step over TCP is dear.
+  const int64_t affordable = int64_t{layout.has_tcp && layout.size == 2 ? 256 : 64} << 10;
   const bool is_small =
       request.input_format->bytes_for(request.count) * (layout.size - 1) <= affordable;
   switch (request.collective) {

@@ -62,7 +62,7 @@ struct Call {
 /// How much of a large message goes in one frame.
 inline int64_t piece_bytes(const transport::Layout& layout) {
   // Over TCP a frame costs system calls; in shared memory a small one stays in the cache.
-  constexpr size_t kSharedMemoryPiece = size_t{64} << 10;
+  constexpr size_t kSharedMemoryPiece = size_t{128} << 10;
   return static_cast<int64_t>(layout.has_tcp ? layout.frame_bytes
                                              : std::min(layout.frame_bytes, kSharedMemoryPiece));
 }

@@ -69,9 +69,11 @@ bool Mesh::yield_until(const std::function<bool()>& is_ready, Clock::time_point 
   for (Clock::time_point now = start; now >= next_yield_ && now - start < kYieldTime;) {
     sched_yield();
     const Clock::time_point before = std::exchange(now, Clock::now());
-    if (now - before > kLostSliceYield) next_yield_ = now + kYieldPause;
+    const bool has_lost_slice = now - before > kLostSliceYield;
+    if (has_lost_slice) next_yield_ = now + kYieldPause;
+    const bool shares_core_with_rank = now - before > kSharedCoreYield && !has_lost_slice;
     // A look at a TCP link is a system call, which is pause enough.
-    spins_ = layout_.has_tcp || now - before > kSharedCoreYield ? 0 : kSpins;
+    spins_ = layout_.has_tcp || shares_core_with_rank ? 0 : kSpins;
     if (layout_.has_tcp) flush();
     if (is_ready()) return true;
   }
