@@ -1,4 +1,3 @@
-#include "base/error.h"
 #include "cuda/runs.cuh"
 #include "cuda/scratch.cuh"
 #include "cuda/tensors.cuh"
@@ -129,11 +128,6 @@ void histogram(const DeviceInfo& device, const HistogramJob& job, cudaStream_t s
   auto* counts = static_cast<Counter*>(job.counts);
   clear(counts, bins.count * sizeof(Counter), stream);
   if (job.count == 0 || bins.threshold_count == 0) return;
-  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-  check(cudaStreamIsCapturing(stream, &capture), "reading the stream's state");
-  if (capture != cudaStreamCaptureStatusNone) {
-    fail(NCAST_UNSUPPORTED, "a histogram cannot be captured in a graph: its edges are on the host");
-  }
   const Scratch<uint64_t> thresholds(bins.threshold_count, stream);
   queue_copy(bins.thresholds, thresholds.data(), bins.threshold_count * sizeof(uint64_t), stream);
   bins.thresholds = thresholds.data();
