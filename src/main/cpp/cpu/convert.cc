@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backend/element.h"
+#include "base/copy.h"
 #include "cpu/threads.h"
 #include "format/native.h"
 
@@ -97,7 +98,7 @@ void cast(const CastPlan& plan, const void* input, void* output, int64_t count,
       convert(table, plan.input, from, plan.output, to, size,
               (execution.first_index + begin) * parts, bypass);
     } else if (from != to) {
-      std::memcpy(to, from, target.bytes_for(size));
+      copy_bytes(to, from, target.bytes_for(size));
     }
   });
 }

@@ -7,6 +7,8 @@
 #include <atomic>
 #include <cerrno>
 
+#include "base/copy.h"
+
 namespace narrowcast::transport {
 namespace {
 
@@ -83,7 +85,7 @@ class ShmLink final : public Link {
   }
 
   bool copy_payload(std::byte* target) override {
-    if (header_.bytes != 0) std::memcpy(target, payload(), header_.bytes);
+    copy_bytes(target, payload(), header_.bytes);
     return true;
   }
 
