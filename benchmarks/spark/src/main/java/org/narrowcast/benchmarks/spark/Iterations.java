@@ -127,6 +127,8 @@ public final class Iterations {
       timings.time(LEAN_BROADCAST, () -> broadcastAndSum(spark, rows, zeros, empty));
       timings.time(LEAN_TREE, () -> treeSum(rows, length, empty));
       timings.time(
+          "sumFloats of one float", () -> SparkCollectives.sumFloats(rows, 1, Iterations::addRow));
+      timings.time(
           SUM, () -> check(SparkCollectives.sumFloats(rows, length, Iterations::addRow), 3));
     }
     return timings;
