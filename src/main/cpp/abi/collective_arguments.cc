@@ -202,6 +202,7 @@ Request read_request(const ncast_request* request, int rank, int size) {
   }
   Request read;
   read.collective = static_cast<Collective>(given.collective);
+  read.given = request;
   read.stream = given.stream;
   read.caller = read_options(given.caller, "the caller");
   if (read.caller.pin != nullptr && read.collective != Collective::kAllReduce) {

@@ -61,6 +61,13 @@ ncast_status ncast_synchronize(int32_t device) {
   });
 }
 
+ncast_status ncast_try_synchronize(int32_t device, int32_t* is_done) {
+  return guard([&] {
+    int32_t& answer = required(is_done, "the place for the answer");
+    answer = device == NCAST_CPU || cuda::try_synchronize(device) ? 1 : 0;
+  });
+}
+
 ncast_status ncast_stream_create(int32_t device, ncast_stream* stream) {
   return guard([&] { required(stream, "the place for the stream") = cuda::create_stream(device); });
 }

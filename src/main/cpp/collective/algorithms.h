@@ -18,6 +18,8 @@ struct Algorithm {
   std::function<void(Call&)> run;
   /// May be empty. Throws, before anything is sent, for a request that `run` cannot serve.
   std::function<void(const Request&, const transport::Layout&)> check = nullptr;
+  /// Whether a user added it. The calls that it makes never come back to such an algorithm.
+  bool is_users = false;
 };
 
 /// The algorithms of one communicator. Every rank must add the same ones in the same order.

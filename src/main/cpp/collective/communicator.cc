@@ -12,6 +12,8 @@ transport::Interruption interruption_of(const ncast_caller& caller) {
   return {caller.is_interrupted, caller.context};
 }
 
+std::atomic<int> open_communicators{0};
+
 /// What each rank brings to a split.
 struct Application {
   int32_t color;
@@ -30,7 +32,12 @@ std::unique_ptr<Communicator> Communicator::open(const Settings& settings,
 Communicator::Communicator(Membership membership, std::string algorithm)
     : mesh_(std::move(membership.mesh)),
       network_(std::move(membership.network)),
-      forced_algorithm_(algorithm == "auto" ? "" : std::move(algorithm)) {}
+      forced_algorithm_(algorithm == "auto" ? "" : std::move(algorithm)) {
+  add_device_algorithms(algorithms_, engine_);
+  ++open_communicators;
+}
+
+Communicator::~Communicator() { --open_communicators; }
 
 template <class Body>
 void Communicator::guarded(const char* name, int64_t number, const ncast_caller& caller,
@@ -56,7 +63,7 @@ void Communicator::run(const Request& request, const RecentCalls::Key* key) {
   PreparedCall prepared{request, arithmetic, Signature::of(request, size()), &algorithm};
   prepared.signature.algorithm = static_cast<uint8_t>(index);
   // A selector may choose anew each time, and an added algorithm may make calls of its own.
-  if (key != nullptr && !selector_ && algorithms_.is_built_in(index)) {
+  if (key != nullptr && !selector_ && !is_in_users_algorithm_ && algorithms_.is_built_in(index)) {
     recent_calls_.remember(*key, prepared);
   }
   run_prepared(prepared);
@@ -85,7 +92,7 @@ void Communicator::exchange(const std::vector<Transfer>& transfers, ncast_stream
                             const ncast_caller& caller) {
   if (transfers.empty()) return;
   const Transfer& first = transfers.front();
-  DeviceEngine* engine = first.device == NCAST_CPU ? nullptr : &engine_for(first.device);
+  DeviceEngine* engine = first.device == NCAST_CPU ? nullptr : &engine_for(first.device, caller);
   const char* single = first.is_send ? "send" : "receive";
   guarded(transfers.size() == 1 ? single : "sends and receives", 0, caller, [&] {
     if (engine != nullptr) return engine->run_transfers(transfers, stream);
@@ -140,6 +147,7 @@ void Communicator::abort(const std::string& reason) {
 }
 
 void Communicator::check_health() {
+  if (DeviceEngine* engine = open_engine_) engine->look_for_faults();
   try {
     mesh_->check_health();
   } catch (const Error& error) {
@@ -149,16 +157,18 @@ void Communicator::check_health() {
 }
 
 int Communicator::select(const Request& request) {
-  DeviceEngine* engine = request.device == NCAST_CPU ? nullptr : &engine_for(request.device);
+  DeviceEngine* engine =
+      request.device == NCAST_CPU ? nullptr : &engine_for(request.device, request.caller);
+  const bool is_users_call = request.given != nullptr && !is_in_users_algorithm_;
   if (!forced_algorithm_.empty()) {
     const int forced = algorithms_.find(forced_algorithm_, request);
-    if (forced >= 0) return forced;
-    // The name may be one that a device engine has yet to add, so only reductions insist on it.
+    if (forced >= 0 && (is_users_call || !algorithms_[forced].is_users)) return forced;
+    // The name may be one that the user has yet to add, so only reductions insist on it.
     if (is_reduction(request.collective)) algorithms_.require_known(forced_algorithm_);
   }
-  const char* name = selector_ ? selector_(request) : nullptr;
+  const char* name = selector_ && is_users_call ? selector_(request) : nullptr;
   if (name == nullptr) {
-    name = engine != nullptr ? engine->choose(request)
+    name = engine != nullptr ? name_of(engine->choose(request))
                              : choose_host_algorithm(request, mesh_->layout());
   }
   const int index = algorithms_.find(name, request);
@@ -169,8 +179,39 @@ int Communicator::select(const Request& request) {
   return index;
 }
 
-DeviceEngine& Communicator::engine_for(int device) {
-  if (!engine_) engine_ = open_device_engine(*this, device);
+void Communicator::add_users_algorithm(Algorithm algorithm) {
+  algorithm.is_users = true;
+  algorithm.run = [this, run = std::move(algorithm.run)](Call& call) {
+    is_in_users_algorithm_ = true;
+    // If it throws the communicator is aborted, so the flag no longer matters.
+    run(call);
+    is_in_users_algorithm_ = false;
+  };
+  algorithms().add(std::move(algorithm));
+}
+
+void Communicator::force_algorithm(const std::string& name) {
+  const AlgorithmTable& table = algorithms();
+  if (name != "auto") table.require_known(name);
+  forced_algorithm_ = name == "auto" ? "" : name;
+}
+
+void Communicator::open_device(int device, void* nccl_comm, const ncast_caller& caller) {
+  if (engine_) {
+    fail(NCAST_INVALID_STATE, "the communicator is already open on cuda:", engine_->device());
+  }
+  const bool wants_nccl = nccl_comm != nullptr || network_.transport == transport::Transport::kNccl;
+  engine_ = open_device_engine(*this, {device, open_communicators, wants_nccl, nccl_comm, caller});
+  open_engine_ = engine_.get();
+}
+
+DeviceEngine& Communicator::engine_for(int device, const ncast_caller& caller) {
+  if (!engine_) open_device(device, nullptr, caller);
+  if (device != engine_->device()) {
+    fail(NCAST_INVALID_ARGUMENT, "the data is on cuda:", device,
+         ", but this communicator works on ", "cuda:", engine_->device(),
+         "; use one communicator for each GPU");
+  }
   return *engine_;
 }
 

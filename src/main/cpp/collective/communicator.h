@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -27,6 +28,8 @@ class Communicator {
   /// `algorithm` is forced on the collectives that have one of that name; empty forces none.
   Communicator(Membership membership, std::string algorithm);
 
+  ~Communicator();
+
   int rank() const { return mesh_->rank(); }
   int size() const { return mesh_->size(); }
   transport::Mesh& mesh() const { return *mesh_; }
@@ -46,6 +49,14 @@ class Communicator {
 
   /// Repeats the request that had this key, or returns false if it is not remembered.
   bool run_again(const RecentCalls::Key& key, const ncast_caller& caller);
+
+  void add_users_algorithm(Algorithm algorithm);
+
+  /// Throws NCAST_INVALID_ARGUMENT unless the name is an algorithm's, or "auto".
+  void force_algorithm(const std::string& name);
+
+  /// Every rank calls it. See `DeviceSettings`.
+  void open_device(int device, void* nccl_comm, const ncast_caller& caller = {});
 
   /// Runs sends and receives, all on one device, as a group.
   void exchange(const std::vector<Transfer>& transfers, ncast_stream stream,
@@ -74,7 +85,7 @@ class Communicator {
  private:
   int select(const Request& request);
   void run_prepared(PreparedCall& prepared);
-  DeviceEngine& engine_for(int device);
+  DeviceEngine& engine_for(int device, const ncast_caller& caller);
 
   /// Runs the part of a call that talks to peers. `number` is 0 for a call that has none.
   template <class Body>
@@ -93,6 +104,9 @@ class Communicator {
   Traffic traffic_;
   transport::Counter calls_;
   int64_t collectives_ = 0;
+  bool is_in_users_algorithm_ = false;
+  /// The engine, for other threads.
+  std::atomic<DeviceEngine*> open_engine_{nullptr};
   // Last, so that it can use the rest while it closes.
   std::unique_ptr<DeviceEngine> engine_;
 };

@@ -56,6 +56,8 @@ struct Request {
   /// `count` float32 values of error feedback, or null.
   void* residual = nullptr;
   ncast_caller caller{};
+  /// As it came through the C ABI, for a user's algorithm or selector; else null.
+  const ncast_request* given = nullptr;
 };
 
 /// One send or receive of a group.

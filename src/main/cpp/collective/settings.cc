@@ -139,7 +139,7 @@ transport::Clock::duration resolve_timeout(double seconds) {
 }
 
 Transport resolve_transport(int32_t given) {
-  if (given < NCAST_TRANSPORT_AUTO || given > NCAST_TRANSPORT_TCP) {
+  if (given < NCAST_TRANSPORT_AUTO || given > NCAST_TRANSPORT_NCCL) {
     fail(NCAST_INVALID_ARGUMENT, "there is no transport ", given);
   }
   if (given != NCAST_TRANSPORT_AUTO) return static_cast<Transport>(given);
@@ -147,7 +147,9 @@ Transport resolve_transport(int32_t given) {
   if (name == "auto") return Transport::kAuto;
   if (name == "shm") return Transport::kSharedMemory;
   if (name == "tcp") return Transport::kTcp;
-  fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_TRANSPORT is \"", name, "\", not auto, shm or tcp");
+  if (name == "nccl") return Transport::kNccl;
+  fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_TRANSPORT is \"", name,
+       "\", not auto, shm, tcp or nccl");
 }
 
 }  // namespace

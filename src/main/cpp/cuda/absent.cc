@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "collective/device_engine.h"
 #include "cuda/runtime.h"
 
 namespace narrowcast::cuda {
@@ -19,6 +20,8 @@ void copy(int device, const void*, void*, int64_t, ncast_stream) { refuse(device
 
 void synchronize(int device) { refuse(device); }
 
+bool try_synchronize(int device) { refuse(device); }
+
 ncast_stream create_stream(int device) { refuse(device); }
 
 void synchronize_stream(int device, ncast_stream) { refuse(device); }
@@ -26,3 +29,11 @@ void synchronize_stream(int device, ncast_stream) { refuse(device); }
 void destroy_stream(int device, ncast_stream) { refuse(device); }
 
 }  // namespace narrowcast::cuda
+
+namespace narrowcast::collective {
+
+std::unique_ptr<DeviceEngine> open_device_engine(Communicator&, const DeviceSettings& settings) {
+  cuda::refuse(settings.device);
+}
+
+}  // namespace narrowcast::collective

@@ -1,6 +1,9 @@
+#include <chrono>
+#include <thread>
 #include <vector>
 
 #include "base/error.h"
+#include "cuda/collective/activity.h"
 #include "cuda/kernels.cuh"
 #include "cuda/runtime.h"
 #include "cuda/support.cuh"
@@ -22,7 +25,13 @@ class CudaBackend final : public Backend {
   void* allocate(int64_t bytes, ncast_stream stream) override {
     const DeviceScope scope(device_);
     void* data = nullptr;
-    const cudaError_t allocated = cudaMalloc(&data, greater<int64_t>(bytes, 1));
+    release_parked();
+    cudaError_t allocated = cudaMalloc(&data, greater<int64_t>(bytes, 1));
+    if (allocated == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      wait_for_parked_memory();
+      allocated = cudaMalloc(&data, greater<int64_t>(bytes, 1));
+    }
     if (allocated == cudaErrorMemoryAllocation) refuse_allocation(bytes);
     check(allocated, "allocating");
     // Done before returning, so that any stream finds the zeros.
@@ -34,9 +43,11 @@ class CudaBackend final : public Backend {
   }
 
   void release(void* data, int64_t) override {
-    const DeviceScope scope(device_);
-    check(cudaDeviceSynchronize(), "waiting for the work on a tensor that is being closed");
-    check(cudaFree(data), "freeing");
+    release_between_collectives([device = device_, data] {
+      const DeviceScope scope(device);
+      check(cudaDeviceSynchronize(), "waiting for the work on a tensor that is being closed");
+      check(cudaFree(data), "freeing");
+    });
   }
 
   void cast(const CastPlan& plan, const void* input, void* output, int64_t count,
@@ -61,6 +72,13 @@ class CudaBackend final : public Backend {
   TensorBackend& tensors() override { return tensors_; }
 
  private:
+  /// Gives the collectives that keep freed memory parked a second to finish.
+  static void wait_for_parked_memory() {
+    for (int naps = 0; naps < 1000 && !release_parked(); ++naps) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+
   [[noreturn]] void refuse_allocation(int64_t bytes) const {
     cudaGetLastError();
     size_t free = 0;
@@ -91,6 +109,8 @@ Backend& backend(int device) {
 
 void copy(int device, const void* input, void* output, int64_t bytes, ncast_stream stream) {
   const DeviceScope scope(device);
+  // A copy that waited behind a collective could hold up a peer's copy, and so the collective.
+  synchronize_stream(device, stream);
   if (bytes == 0) return;
   check(cudaMemcpyAsync(output, input, bytes, cudaMemcpyDefault, static_cast<cudaStream_t>(stream)),
         "copying");
@@ -100,6 +120,12 @@ void copy(int device, const void* input, void* output, int64_t bytes, ncast_stre
 void synchronize(int device) {
   const DeviceScope scope(device);
   check(cudaDeviceSynchronize(), "queued work");
+  report_failed_collectives(device, std::nullopt);
+}
+
+bool try_synchronize(int device) {
+  const DeviceScope scope(device);
+  return try_between_collectives([] { check(cudaDeviceSynchronize(), "queued work"); });
 }
 
 ncast_stream create_stream(int device) {
@@ -112,6 +138,7 @@ ncast_stream create_stream(int device) {
 void synchronize_stream(int device, ncast_stream stream) {
   const DeviceScope scope(device);
   check(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)), "queued work");
+  report_failed_collectives(device, stream);
 }
 
 void destroy_stream(int device, ncast_stream stream) {

@@ -19,6 +19,9 @@ void copy(int device, const void* input, void* output, int64_t bytes, ncast_stre
 
 void synchronize(int device);
 
+/// Returns false at once where waiting could deadlock against a collective.
+bool try_synchronize(int device);
+
 ncast_stream create_stream(int device);
 void synchronize_stream(int device, ncast_stream stream);
 void destroy_stream(int device, ncast_stream stream);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -22,6 +23,9 @@ struct Census {
   std::string why_none;
 
   Census() {
+    // Streams that share one of the driver's 8 queues block each other, and ranks on one GPU would
+    // deadlock. The driver reads this once, when it starts.
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
     const cudaError_t result = cudaGetDeviceCount(&count);
     if (result == cudaSuccess) return;
     count = 0;

@@ -48,6 +48,19 @@ class DeviceScope {
   CUcontext previous_ = nullptr;
 };
 
+/// Loads every kernel of the library on the current device, so that no later launch has to.
+void load_all_kernels(int device);
+
+/// Tells `load_all_kernels` of the file that a kernel is in.
+bool note_module(const void* anchor);
+
+#ifdef __CUDACC__
+namespace {
+__global__ void module_anchor() {}
+[[maybe_unused]] const bool kModuleIsNoted = note_module(reinterpret_cast<void*>(module_anchor));
+}  // namespace
+#endif
+
 /// The addresses of a kernel's inputs. Take it as a `__grid_constant__` parameter.
 struct Inputs {
   static constexpr int kInline = 64;

@@ -7,6 +7,7 @@
 #ifndef NARROWCAST_H_
 #define NARROWCAST_H_
 
+#include "narrowcast/algorithms.h"
 #include "narrowcast/arithmetic.h"
 #include "narrowcast/collective.h"
 #include "narrowcast/dlpack.h"

@@ -19,6 +19,7 @@ enum class Transport : uint8_t {
   kAuto = NCAST_TRANSPORT_AUTO,
   kSharedMemory = NCAST_TRANSPORT_SHARED_MEMORY,
   kTcp = NCAST_TRANSPORT_TCP,
+  kNccl = NCAST_TRANSPORT_NCCL,
 };
 
 /// Where a rank stands in the network.

@@ -48,7 +48,12 @@ typedef struct ncast_caller {
   void (*unpin)(void* context, void* data);
 } ncast_caller;
 
-enum { NCAST_TRANSPORT_AUTO = 0, NCAST_TRANSPORT_SHARED_MEMORY = 1, NCAST_TRANSPORT_TCP = 2 };
+enum {
+  NCAST_TRANSPORT_AUTO = 0,
+  NCAST_TRANSPORT_SHARED_MEMORY = 1,
+  NCAST_TRANSPORT_TCP = 2,
+  NCAST_TRANSPORT_NCCL = 3 /* as AUTO, but GPU data goes through NCCL on one host too */
+};
 
 /* A field that is zero or null takes its value from the environment. */
 typedef struct ncast_comm_options {

@@ -54,8 +54,13 @@ ncast_status ncast_free(const ncast_buffer* buffer);
  * queued. Any other is done on return; its stream is the input's if that is on a GPU. */
 ncast_status ncast_copy(const ncast_buffer* input, const ncast_buffer* output, ncast_stream stream);
 
-/* Waits for all the work that is queued on a device, on any stream. */
+/* Waits for all the work that is queued on a device, on any stream. Like a stream's wait and a copy
+ * from the device, it returns NCAST_COLLECTIVE_FAILED, once, if a queued collective gave up. */
 ncast_status ncast_synchronize(int32_t device);
+
+/* Waits for that work and sets `*is_done` to 1, unless a collective's kernel may be waiting for a
+ * thread of this process, so that waiting could deadlock. Then it sets 0, and returns at once. */
+ncast_status ncast_try_synchronize(int32_t device, int32_t* is_done);
 
 /* Creates a stream that does not wait for the default stream. */
 ncast_status ncast_stream_create(int32_t device, ncast_stream* stream);

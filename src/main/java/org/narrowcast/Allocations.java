@@ -2,6 +2,8 @@ package org.narrowcast;
 
 import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 import org.narrowcast.internal.Abi;
 import org.narrowcast.internal.Call;
@@ -11,6 +13,8 @@ import org.narrowcast.internal.NativeLibrary;
 
 /** The three sources of a tensor's memory, each with its way of letting go. */
 final class Allocations {
+  private static final int RETRY_MILLISECONDS = 10;
+
   private Allocations() {}
 
   static Memory allocate(DataType type, Device device, long count, Supplier<String> description) {
@@ -36,14 +40,25 @@ final class Allocations {
   }
 
   static Memory adopt(long address, Device device, Runnable release, Supplier<String> description) {
-    Runnable afterQueuedWork =
-        () -> {
-          try {
-            device.synchronize();
-          } finally {
-            release.run();
-          }
-        };
-    return new Memory(new Handle(description, afterQueuedWork), address, true);
+    return new Memory(
+        new Handle(description, () -> releaseAfterQueuedWork(device, release)), address, true);
+  }
+
+  /** Queued work may be waiting for this very thread's next collective; then it tries later. */
+  private static void releaseAfterQueuedWork(Device device, Runnable release) {
+    int[] isDone = {1};
+    try {
+      if (device.isCuda()) {
+        NativeLibrary.require();
+        Call.check(Abi.ncast_try_synchronize(device.index(), isDone));
+      }
+    } finally {
+      if (isDone[0] != 0) {
+        release.run();
+      } else {
+        CompletableFuture.delayedExecutor(RETRY_MILLISECONDS, TimeUnit.MILLISECONDS)
+            .execute(() -> releaseAfterQueuedWork(device, release));
+      }
+    }
   }
 }

@@ -98,7 +98,7 @@ public final class Tensor implements AutoCloseable {
    * Shares memory that another library owns. A wrong address or shape can crash the JVM.
    *
    * @param release runs once, when the tensor is closed or collected and the device's queued work
-   *     is done
+   *     is done. That may be later and on another thread, if threads here are amid a collective.
    */
   public static Tensor wrapAddress(
       long address, DataType type, Device device, Runnable release, long... shape) {

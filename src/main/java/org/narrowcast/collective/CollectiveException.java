@@ -11,7 +11,8 @@ import org.jspecify.annotations.Nullable;
 public final class CollectiveException extends RuntimeException {
   private static final long serialVersionUID = 1;
 
-  CollectiveException(String message, @Nullable Throwable cause) {
+  /** Creates one; {@code cause} may be null. */
+  public CollectiveException(String message, @Nullable Throwable cause) {
     super(message, cause);
   }
 }

@@ -52,14 +52,6 @@ final class CollectiveStructs {
 
   private CollectiveStructs() {}
 
-  /** Throws the exception for a status other than {@code NCAST_OK}. */
-  static void check(int status) {
-    if (status == Abi.NCAST_COLLECTIVE_FAILED) {
-      throw new CollectiveException(Call.lastError(), null);
-    }
-    Call.check(status);
-  }
-
   /** Returns a request with no counts, residual or stream. */
   static Struct<ncast_request> request(
       Call call,
@@ -108,7 +100,7 @@ final class CollectiveStructs {
         .putInt(OPTIONS.offsetOf("rank_count"), builder.size)
         .putLong(OPTIONS.offsetOf("timeout_seconds"), Double.doubleToRawLongBits(seconds))
         .putInt(OPTIONS.offsetOf("transport"), numberOf(builder.transport))
-        .putLong(OPTIONS.offsetOf("algorithm"), values.text(builder.algorithm))
+        .putLong(OPTIONS.offsetOf("algorithm"), values.text(builder.dispatcher().nativeAlgorithm()))
         .putLong(OPTIONS.offsetOf("bind_host"), values.text(builder.bindHost))
         .putLong(OPTIONS.offsetOf("advertised_host"), values.text(builder.advertisedHost));
   }
@@ -124,7 +116,7 @@ final class CollectiveStructs {
 
   static Struct<ncast_comm_state> state(Call call, Abi.ncast_comm comm) {
     Struct<ncast_comm_state> state = call.struct(STATE).putLong(SIZE, STATE.size());
-    check(Abi.ncast_comm_query(comm, state.pointer()));
+    Call.check(Abi.ncast_comm_query(comm, state.pointer()));
     return state;
   }
 
@@ -133,6 +125,7 @@ final class CollectiveStructs {
       case AUTO -> Abi.NCAST_TRANSPORT_AUTO;
       case SHM -> Abi.NCAST_TRANSPORT_SHARED_MEMORY;
       case TCP -> Abi.NCAST_TRANSPORT_TCP;
+      case NCCL -> Abi.NCAST_TRANSPORT_NCCL;
     };
   }
 }

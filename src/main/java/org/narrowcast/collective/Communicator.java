@@ -3,7 +3,10 @@ package org.narrowcast.collective;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Duration;
-import java.util.Locale;
+import java.util.EnumMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -12,6 +15,7 @@ import org.narrowcast.Device;
 import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
 import org.narrowcast.internal.Abi;
+import org.narrowcast.internal.AdoptedNccl;
 import org.narrowcast.internal.Call;
 import org.narrowcast.internal.CurrentStream;
 import org.narrowcast.internal.Handle;
@@ -36,13 +40,24 @@ import org.narrowcast.internal.Memory;
  * later call. An interrupted thread keeps its interrupt status. A call refused with {@link
  * IllegalArgumentException} or {@link UnsupportedOperationException} has sent nothing.
  *
+ * <p>A call on GPU tensors is queued on the thread's {@link org.narrowcast.CudaStream}, and its
+ * failure is thrown by the next call or synchronization. A communicator works on one GPU.
+ *
  * <p>Calls run one at a time, in the order made. Any thread may make them.
  */
 public final class Communicator implements AutoCloseable {
-  private final NativeCommunicator comm;
+  static {
+    AdoptedNccl.openWith((world, device, ncclComm) -> world.comm.openDevice(device, ncclComm));
+  }
 
-  private Communicator(NativeCommunicator comm) {
+  private final NativeCommunicator comm;
+  private final Dispatcher dispatcher;
+  private final Device device;
+
+  private Communicator(NativeCommunicator comm, Dispatcher dispatcher, Device device) {
+    this.device = device;
     this.comm = comm;
+    this.dispatcher = dispatcher;
   }
 
   /**
@@ -88,6 +103,11 @@ public final class Communicator implements AutoCloseable {
     return comm.statistics();
   }
 
+  /** Returns the names that {@link Builder#algorithm} and a {@link Selector} can choose from. */
+  public List<String> algorithms(Collective collective, Device device) {
+    return dispatcher.names(comm, collective, device);
+  }
+
   /** Replaces {@code data} on every rank with the reduction of all ranks' data. */
   public void allReduce(Tensor data, Reduction reduction) {
     allReduce(data, data, reduction);
@@ -101,13 +121,27 @@ public final class Communicator implements AutoCloseable {
   /** Reduces an array where it lies. Other ranks may pass a float32 tensor. */
   public void allReduce(float[] data, Reduction reduction) {
     requireNonNull(reduction, "reduction");
-    comm.allReduceArray(data, data.length, DataType.FLOAT32, reduction, null);
+    if (!dispatcher.isCustomized()) {
+      comm.allReduceArray(data, data.length, DataType.FLOAT32, reduction, null);
+      return;
+    }
+    try (Tensor copy = Tensor.of(data)) {
+      allReduce(copy, reduction);
+      copy.copyTo(data);
+    }
   }
 
   /** Reduces an array where it lies. Other ranks may pass a float64 tensor. */
   public void allReduce(double[] data, Reduction reduction) {
     requireNonNull(reduction, "reduction");
-    comm.allReduceArray(data, data.length, DataType.FLOAT64, reduction, null);
+    if (!dispatcher.isCustomized()) {
+      comm.allReduceArray(data, data.length, DataType.FLOAT64, reduction, null);
+      return;
+    }
+    try (Tensor copy = Tensor.of(data)) {
+      allReduce(copy, reduction);
+      copy.copyTo(data);
+    }
   }
 
   /**
@@ -255,7 +289,7 @@ public final class Communicator implements AutoCloseable {
     if (color < 0) {
       throw new IllegalArgumentException("the color is " + color + ", but cannot be negative");
     }
-    return new Communicator(comm.split(color, key));
+    return opened(comm.split(color, key), dispatcher.copy(), device);
   }
 
   /**
@@ -332,11 +366,40 @@ public final class Communicator implements AutoCloseable {
       int collective, Tensor input, @Nullable Tensor output, Reduction reduction, int root) {
     requireNonNull(input, "input");
     requireNonNull(reduction, "reduction");
-    comm.run(collective, root, input, output, reduction, null, 0);
+    run(collective, root, input, output, reduction);
   }
 
   private void move(int collective, @Nullable Tensor input, @Nullable Tensor output, int root) {
-    comm.run(collective, root, input, output, null, null, 0);
+    run(collective, root, input, output, null);
+  }
+
+  private void run(
+      int collective,
+      int root,
+      @Nullable Tensor input,
+      @Nullable Tensor output,
+      @Nullable Reduction reduction) {
+    if (!dispatcher.isCustomized() || collective == Abi.NCAST_BARRIER) {
+      comm.run(collective, root, input, output, reduction, null, 0);
+      return;
+    }
+    Request request =
+        new Request(Collective.numbered(collective), input, output, reduction, root, size());
+    Runnable builtIn = () -> comm.run(collective, root, input, output, reduction, null, 0);
+    comm.inOneTurn(() -> dispatcher.run(this, comm, request, builtIn));
+  }
+
+  private static Communicator opened(
+      NativeCommunicator comm, Dispatcher dispatcher, Device device) {
+    try {
+      if (device.isCuda()) {
+        comm.openDevice(device, 0);
+      }
+    } catch (RuntimeException | Error e) {
+      comm.close();
+      throw e;
+    }
+    return new Communicator(comm, dispatcher, device);
   }
 
   /** The settings of a communicator. Each one that is not set comes from the environment. */
@@ -349,6 +412,10 @@ public final class Communicator implements AutoCloseable {
     @Nullable String algorithm;
     @Nullable String bindHost;
     @Nullable String advertisedHost;
+    private Device device = Device.CPU;
+    private final Map<Collective, Map<String, Algorithm>> registered =
+        new EnumMap<>(Collective.class);
+    private @Nullable Selector selector;
 
     private Builder(@Nullable String rendezvous) {
       this.rendezvous = rendezvous;
@@ -391,7 +458,42 @@ public final class Communicator implements AutoCloseable {
      * NARROWCAST_ALGORITHM}, or {@code auto}.
      */
     public Builder algorithm(String name) {
-      this.algorithm = name.strip().toLowerCase(Locale.ROOT);
+      this.algorithm = Dispatcher.normalize(name);
+      return this;
+    }
+
+    /**
+     * Adds an algorithm, for tensors on any device, which runs when it is forced or selected. It
+     * takes the place of a built-in one of that name. Calls with a residual or with uneven counts
+     * always use the built-in ones.
+     */
+    public Builder register(Collective collective, String name, Algorithm algorithm) {
+      String key = Dispatcher.normalize(name);
+      if (key.isEmpty() || key.equals("auto")) {
+        throw new IllegalArgumentException("an algorithm cannot be named \"" + name + "\"");
+      }
+      Map<String, Algorithm> named =
+          registered.computeIfAbsent(collective, unused -> new LinkedHashMap<>());
+      if (named.putIfAbsent(key, requireNonNull(algorithm, "algorithm")) != null) {
+        throw new IllegalArgumentException(
+            collective + " already has an algorithm \"" + key + "\"");
+      }
+      return this;
+    }
+
+    /** Has {@code selector} choose the algorithm of each call on which none is forced. */
+    public Builder selector(Selector selector) {
+      this.selector = requireNonNull(selector, "selector");
+      return this;
+    }
+
+    /**
+     * Names this rank's GPU, so that {@link #open} allocates its scratch and connects it to the
+     * others'. Either all ranks name one or none does. Otherwise the first call on GPU tensors does
+     * this, and waits for every rank to make such a call. Tensors on the CPU work either way.
+     */
+    public Builder device(Device device) {
+      this.device = requireNonNull(device, "device");
       return this;
     }
 
@@ -422,7 +524,11 @@ public final class Communicator implements AutoCloseable {
       if (rendezvous != null && size == 0) {
         throw new IllegalStateException("call rank(rank, size) before open()");
       }
-      return new Communicator(NativeCommunicator.open(this));
+      return opened(NativeCommunicator.open(this), dispatcher(), device);
+    }
+
+    Dispatcher dispatcher() {
+      return new Dispatcher(registered, selector, algorithm);
     }
   }
 }

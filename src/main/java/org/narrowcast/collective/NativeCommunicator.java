@@ -4,10 +4,13 @@ import static org.narrowcast.collective.CollectiveStructs.REQUEST_COUNTS;
 import static org.narrowcast.collective.CollectiveStructs.REQUEST_RESIDUAL;
 import static org.narrowcast.collective.CollectiveStructs.REQUEST_STREAM;
 import static org.narrowcast.collective.CollectiveStructs.STATE;
-import static org.narrowcast.collective.CollectiveStructs.check;
+import static org.narrowcast.internal.Call.check;
 
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import org.bytedeco.javacpp.BytePointer;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
@@ -21,6 +24,7 @@ import org.narrowcast.internal.Abi.ncast_request;
 import org.narrowcast.internal.Call;
 import org.narrowcast.internal.CollectiveCalls;
 import org.narrowcast.internal.Handle;
+import org.narrowcast.internal.NativeLibrary;
 import org.narrowcast.internal.Struct;
 
 /** Owns an {@code ncast_comm}, and makes the calls on it safe from any thread. */
@@ -130,6 +134,43 @@ final class NativeCommunicator {
     } finally {
       queue.leave();
     }
+  }
+
+  /** Runs {@code calls} with no other thread's in between. */
+  void inOneTurn(Runnable calls) {
+    enter();
+    try (Call call = Call.begin()) {
+      call.hold(handle);
+      calls.run();
+    } finally {
+      queue.leave();
+    }
+  }
+
+  void openDevice(Device device, long ncclComm) {
+    inOneTurn(() -> check(Abi.ncast_comm_open_device(comm, device.index(), ncclComm)));
+  }
+
+  void force(String algorithm) {
+    inOneTurn(() -> check(Abi.ncast_comm_force_algorithm(comm, algorithm)));
+  }
+
+  List<String> algorithms(Collective collective, Device device) {
+    List<String> names = new ArrayList<>();
+    inOneTurn(
+        () -> {
+          BytePointer name = new BytePointer();
+          while (true) {
+            check(
+                Abi.ncast_comm_algorithm_name(
+                    comm, collective.number, device.index(), names.size(), name));
+            if (name.isNull()) {
+              return;
+            }
+            names.add(NativeLibrary.textAt(name));
+          }
+        });
+    return names;
   }
 
   CompletableFuture<@Nullable Void> submit(Runnable calls) {

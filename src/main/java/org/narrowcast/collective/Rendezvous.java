@@ -108,7 +108,7 @@ public final class Rendezvous implements AutoCloseable, Serializable {
     try (Call call = Call.begin();
         NativeValues values = new NativeValues()) {
       ncast_rendezvous opened = new ncast_rendezvous();
-      CollectiveStructs.check(
+      Call.check(
           Abi.ncast_rendezvous_open(
               CollectiveStructs.rendezvous(call, values.text(bind), port, values.text(advertised)),
               opened));

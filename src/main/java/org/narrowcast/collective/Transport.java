@@ -7,5 +7,10 @@ public enum Transport {
   /** Shared memory alone: the join fails if a peer is on another host. */
   SHM,
   /** TCP alone, on its own host too. */
-  TCP
+  TCP,
+  /**
+   * As {@link #AUTO}, but data on GPUs goes through NCCL on one host too, as it always does between
+   * ranks that use TCP.
+   */
+  NCCL
 }

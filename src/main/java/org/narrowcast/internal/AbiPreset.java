@@ -17,6 +17,7 @@ import org.bytedeco.javacpp.tools.InfoMapper;
             "narrowcast/runtime.h",
             "narrowcast/arithmetic.h",
             "narrowcast/collective.h",
+            "narrowcast/algorithms.h",
             "narrowcast/dlpack.h",
             "narrowcast/survey.h",
             "narrowcast/tensors.h",
@@ -36,7 +37,20 @@ public class AbiPreset implements InfoMapper {
         .put(
             new Info("ncast_caller::is_interrupted", "ncast_caller::pin", "ncast_caller::unpin")
                 .skip())
-        .put(new Info("ncast_stream").cast().valueTypes("long").pointerTypes("long[]"))
+        // Java's algorithms and selectors run in Java, with no call back from native code.
+        .put(
+            new Info(
+                    "ncast_algorithm",
+                    "ncast_algorithm_function",
+                    "ncast_selector_function",
+                    "ncast_comm_add_algorithm",
+                    "ncast_comm_set_selector")
+                .skip())
+        .put(
+            new Info("ncast_stream", "ncast_nccl_comm")
+                .cast()
+                .valueTypes("long")
+                .pointerTypes("long[]"))
         .put(new Info("ncast_status").cast().valueTypes("int").pointerTypes("int[]"));
   }
 }

@@ -14,6 +14,7 @@ import org.narrowcast.Quantization;
 import org.narrowcast.QuantizedTensor;
 import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
+import org.narrowcast.collective.CollectiveException;
 import org.narrowcast.internal.Abi.ncast_buffer;
 import org.narrowcast.internal.Abi.ncast_cast_options;
 import org.narrowcast.internal.Abi.ncast_reduce_options;
@@ -65,6 +66,7 @@ public final class Call implements AutoCloseable {
       case Abi.NCAST_INVALID_ARGUMENT -> throw new IllegalArgumentException(message);
       case Abi.NCAST_UNSUPPORTED -> throw new UnsupportedOperationException(message);
       case Abi.NCAST_OUT_OF_MEMORY -> throw new OutOfMemoryError(message);
+      case Abi.NCAST_COLLECTIVE_FAILED -> throw new CollectiveException(message, null);
       default -> throw new IllegalStateException(message);
     }
   }

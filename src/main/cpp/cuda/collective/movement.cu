@@ -1,0 +1,221 @@
+#include <algorithm>
+
+#include "base/error.h"
+#include "cuda/collective/tiles.cuh"
+#include "cuda/collective/zero_copy.cuh"
+
+namespace narrowcast::cuda {
+namespace {
+
+/// One pack for each thread.
+constexpr int kPassBytes = 16 * kCollectiveThreads;
+
+struct Spans {
+  DeviceSpan to[kMostPeers];
+  DeviceSpan from[kMostPeers];
+};
+
+/// A tile leaves a step before another lands on it, so this works in place too.
+COLLECTIVE_KERNEL move_through_scratch(const __grid_constant__ Assembly assembly,
+                                       const __grid_constant__ Spans spans, const Tiling tiling) {
+  Crew crew(assembly);
+  if (!crew.start()) return;
+  const int rank = crew.rank();
+  for (int64_t round = 0; round < tiling.rounds; ++round) {
+    const int64_t start = tiling.start(round);
+    for (int distance = 0; distance < crew.size(); ++distance) {
+      const int peer = crew.peer_at(distance);
+      const DeviceSpan span = spans.to[peer];
+      std::byte* const target =
+          peer == rank ? spans.from[rank].data + start : crew.next_slot(peer, Crew::kOffers, rank);
+      if (span.data + start != target) {
+        copy_tile(span.data + start, target, tiling.length(start, span.bytes));
+      }
+    }
+    if (!crew.meet()) return;
+    for (int distance = 1; distance < crew.size(); ++distance) {
+      const int peer = crew.peer_at(distance);
+      const DeviceSpan span = spans.from[peer];
+      copy_tile(crew.last_slot(rank, Crew::kOffers, peer), span.data + start,
+                tiling.length(start, span.bytes));
+    }
+  }
+}
+
+COLLECTIVE_KERNEL gather_with_zero_copy(const __grid_constant__ Assembly assembly,
+                                        const __grid_constant__ PeerBuffers mapped,
+                                        const Buffers own, int64_t offset, int64_t bytes,
+                                        const Tiling tiling) {
+  __shared__ Places targets;
+  Crew crew(assembly);
+  if (!crew.start() || !share_buffers(crew, own)) return;
+  if (const int k = threadIdx.x; k < crew.size()) {
+    targets.at[k] = buffers_of(crew, mapped, crew.peer_at(k)).output + offset;
+  }
+  __syncthreads();
+  const int skipped = own.input == own.output + offset ? 1 : 0;
+  for (int64_t round = 0; round < tiling.rounds; ++round) {
+    const int64_t start = tiling.start(round);
+    copy_tile(own.input + start, tiling.length(start, bytes), crew.size() - skipped,
+              [&](int k) { return targets.at[k + skipped] + start; });
+  }
+  crew.meet();
+}
+
+/// Sends and receives for one kernel. Row y of its grid does, in order, those of `ends[y]`.
+struct Group {
+  /// With the rest of the parameters, these stay under the 4 KiB that every GPU takes.
+  static constexpr int kMost = 64;
+
+  struct Item {
+    Signature call;
+    DeviceSpan span;
+    int32_t end;
+  };
+
+  /// Twice the peer, plus one for sending.
+  int8_t ends[2 * kMostPeers];
+  int32_t count;
+  Item items[kMost];
+};
+
+/// One block's end of one pipe. Thread 0 does the waiting.
+class PipeEnd {
+ public:
+  __device__ PipeEnd(const Team& team, int peer)
+      : team_(team),
+        peer_(peer),
+        here_(team.windows[team.rank]->header.pipes[peer][blockIdx.x]),
+        there_(team.windows[peer]->header.pipes[team.rank][blockIdx.x]) {}
+
+  __device__ bool send(const Signature& call, const std::byte* data, int bytes) const {
+    const uint64_t turn = here_.sent;
+    const auto has_room = [&] {
+      return shared_word(here_.received_by_peer).load(kAcquire) + 2 > turn;
+    };
+    if (!__syncthreads_and(threadIdx.x != 0 || await(team_, peer_, call, has_room))) return false;
+    copy_tile(data, slot(peer_, team_.rank, turn), bytes);
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      there_.calls[turn % 2] = call;
+      here_.sent = turn + 1;
+      shared_word(there_.sent_by_peer).store(turn + 1, kRelease);
+    }
+    __syncthreads();
+    return true;
+  }
+
+  __device__ bool receive(const Signature& call, std::byte* data, int bytes) const {
+    const uint64_t turn = here_.received;
+    if (!__syncthreads_and(threadIdx.x != 0 || await_piece(call, turn))) return false;
+    copy_tile(slot(team_.rank, peer_, turn), data, bytes);
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      here_.received = turn + 1;
+      shared_word(there_.received_by_peer).store(turn + 1, kRelease);
+    }
+    __syncthreads();
+    return true;
+  }
+
+ private:
+  __device__ bool await_piece(const Signature& call, uint64_t turn) const {
+    const auto has_come = [&] { return shared_word(here_.sent_by_peer).load(kAcquire) > turn; };
+    if (!await(team_, peer_, call, has_come)) return false;
+    const Signature& sent = here_.calls[turn % 2];
+    if (sent.count == call.count && sent.input_type == call.input_type) return true;
+    report(team_, Fault::kDisagreement, peer_, call, sent);
+    return false;
+  }
+
+  __device__ std::byte* slot(int receiver, int sender, uint64_t turn) const {
+    const uint64_t index = (sender * team_.pipes + blockIdx.x) * 2 + turn % 2;
+    return team_.windows[receiver]->pipe_data + index * team_.pipe_slot_bytes;
+  }
+
+  const Team& team_;
+  int peer_;
+  Pipe& here_;
+  Pipe& there_;
+};
+
+COLLECTIVE_KERNEL send_and_receive(const __grid_constant__ Team team,
+                                   const __grid_constant__ Group group) {
+  if (__syncthreads_or(has_failed(team))) return;
+  const int end = group.ends[blockIdx.y];
+  const PipeEnd pipe(team, end / 2);
+  const int64_t piece = team.pipe_slot_bytes;
+  for (int i = 0; i < group.count; ++i) {
+    const Group::Item& item = group.items[i];
+    if (item.end != end) continue;
+    // An empty transfer still has one piece, which carries its signature.
+    for (int64_t start = blockIdx.x * piece; start < greater<int64_t>(item.span.bytes, 1);
+         start += team.pipes * piece) {
+      std::byte* const data = item.span.data + start;
+      const auto bytes = static_cast<int>(lesser(item.span.bytes - start, piece));
+      const bool is_well =
+          end % 2 == 1 ? pipe.send(item.call, data, bytes) : pipe.receive(item.call, data, bytes);
+      if (!is_well) return;
+    }
+  }
+}
+
+void launch_group(const Team& team, Group& group, cudaStream_t stream) {
+  int8_t* last = group.ends;
+  for (int i = 0; i < group.count; ++i) {
+    const auto end = static_cast<int8_t>(group.items[i].end);
+    if (std::find(group.ends, last, end) == last) *last++ = end;
+  }
+  const dim3 grid(team.pipes, last - group.ends);
+  if (static_cast<int>(grid.x * grid.y) > team.blocks) {
+    fail(NCAST_UNSUPPORTED, "the ranks that share this GPU have room for ", team.blocks,
+         " sends and receives at a time, and this group needs ", grid.y);
+  }
+  send_and_receive<<<grid, kCollectiveThreads, 0, stream>>>(team, group);
+  check_launch();
+}
+
+}  // namespace
+
+void launch_moves(const Team& team, const Signature& call, const Moves& moves,
+                  cudaStream_t stream) {
+  Spans spans{};
+  std::copy(moves.to.begin(), moves.to.end(), spans.to);
+  std::copy(moves.from.begin(), moves.from.end(), spans.from);
+  const Tiling tiling(moves.longest, kPassBytes, team.slot_bytes, team.blocks);
+  move_through_scratch<<<tiling.blocks, kCollectiveThreads, 0, stream>>>(Assembly(team, call),
+                                                                         spans, tiling);
+  check_launch();
+}
+
+void launch_zero_copy_gather(const Team& team, const Signature& call, Buffers own,
+                             const PeerBuffers& buffers, int64_t offset, int64_t bytes,
+                             int64_t longest, cudaStream_t stream) {
+  const Tiling tiling(longest, kPassBytes, 4 * kPassBytes, team.blocks);
+  gather_with_zero_copy<<<tiling.blocks, kCollectiveThreads, 0, stream>>>(
+      Assembly(team, call), buffers, own, offset, bytes, tiling);
+  check_launch();
+}
+
+void launch_transfers(const Team& team, const std::vector<collective::Transfer>& transfers,
+                      cudaStream_t stream) {
+  // A group too long for one kernel is cut so that the k-th send to a peer and the k-th receive
+  // from it stay close: neither then waits for a kernel that is queued behind the other.
+  std::vector<std::pair<int, Group::Item>> items;
+  int seen[2 * kMostPeers] = {};
+  for (const collective::Transfer& transfer : transfers) {
+    const int end = 2 * transfer.peer + (transfer.is_send ? 1 : 0);
+    items.push_back({seen[end]++, {Signature::of(transfer, team.rank), span_of(transfer), end}});
+  }
+  const int turns = *std::max_element(std::begin(seen), std::end(seen));
+  const int turns_each = items.size() <= Group::kMost ? turns : Group::kMost / (2 * team.size);
+  for (int first = 0; first < turns; first += turns_each) {
+    Group group{};
+    for (const auto& [turn, item] : items) {
+      if (turn >= first && turn < first + turns_each) group.items[group.count++] = item;
+    }
+    launch_group(team, group, stream);
+  }
+}
+
+}  // namespace narrowcast::cuda

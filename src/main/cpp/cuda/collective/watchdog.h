@@ -1,0 +1,51 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "cuda/collective/nccl_link.h"
+#include "cuda/collective/peers.h"
+
+namespace narrowcast::cuda {
+
+/// Carries bad news both ways while no call is in progress: from the other ranks to the kernels
+/// that wait for them, and from a kernel that gave up to the other ranks.
+class Watchdog {
+ public:
+  /// `peers` is null where the ranks use NCCL alone.
+  Watchdog(collective::Communicator& communicator, int device, const Peers* peers, NcclLink& nccl,
+           WorkQueue::Company company);
+
+  /// Waits for the queued work, which ends in time because this still watches it.
+  ~Watchdog();
+
+  WorkQueue& queue() { return queue_; }
+
+  /// Fails the communicator if queued work has given up, and says why. Any thread may call it.
+  std::optional<std::string> look_for_faults();
+
+ private:
+  void watch();
+  void watch_nccl();
+  std::string cause_of(const Status& status) const;
+  std::string name_of(int peer) const;
+
+  transport::Mesh& mesh_;
+  transport::Control& control_;
+  /// A copy, since the table may grow while this reads it.
+  std::vector<std::string> algorithm_names_;
+  int device_;
+  const Peers* peers_;
+  NcclLink& nccl_;
+  std::atomic<bool> has_cut_nccl_short_{false};
+  std::optional<transport::Clock::time_point> first_saw_death_;
+  WorkQueue queue_;
+
+  std::mutex mutex_;
+  std::condition_variable closing_;
+  bool is_closing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace narrowcast::cuda

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cuda/support.cuh"
+#include "transport/mesh.h"
+
+namespace narrowcast::cuda {
+
+/// Lets this thread allocate and query while it, or another, captures a graph.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  ~RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+bool is_capturing(cudaStream_t stream);
+
+/// Has `release`, such as `cudaFree`, let go of `data` between collectives. It never throws.
+void release_later(int device, cudaError_t (*release)(void*), void* data) noexcept;
+
+/// Device memory that is freed between collectives. The device is current.
+std::shared_ptr<std::byte> allocate_shared(int device, size_t bytes);
+
+/// One communicator's work on a GPU. It keeps the calls in order, whichever streams they name, and
+/// is what `activity.h` looks at.
+class WorkQueue {
+ public:
+  /// Whom else this process holds among the ranks.
+  enum class Company : uint8_t { kNone, kOtherGpus, kSameGpu };
+
+  /// Returns why queued work gave up, if it did. Any thread may call it.
+  using Failure = std::function<std::optional<std::string>()>;
+
+  /// The device is current.
+  WorkQueue(int device, Company company, Failure failure);
+  ~WorkQueue();
+
+  WorkQueue(const WorkQueue&) = delete;
+  WorkQueue& operator=(const WorkQueue&) = delete;
+
+  /// Has `launch` queue its kernels after the earlier calls' and the stream's own work.
+  void submit(cudaStream_t stream, transport::Mesh& mesh,
+              const std::function<void(cudaStream_t)>& launch);
+
+  // Any thread may call these. They know nothing of graphs that are being replayed.
+  bool is_done() const;
+  transport::Clock::time_point last_submitted() const { return last_submitted_; }
+
+  bool was_captured() const { return was_captured_; }
+
+  /// Whether a kernel may be waiting for another thread of this process.
+  bool may_wait_for_this_process() const;
+
+  /// Throws the failure if it has not been reported, and `stream` is unset or the latest one.
+  void report_failure(int device, std::optional<ncast_stream> stream);
+
+ private:
+  void queue(cudaStream_t stream, const std::function<void(cudaStream_t)>& launch);
+  void run_beside_default_stream(transport::Mesh& mesh,
+                                 const std::function<void(cudaStream_t)>& launch);
+
+  int device_;
+  Company company_;
+  Failure failure_;
+  cudaEvent_t finished_ = nullptr;
+  cudaStream_t own_stream_ = nullptr;
+  /// Ids, unlike addresses, are not reused.
+  std::optional<unsigned long long> last_stream_id_;
+  std::atomic<cudaStream_t> last_stream_{nullptr};
+  std::atomic<transport::Clock::time_point> last_submitted_{transport::Clock::time_point{}};
+  std::atomic<bool> was_captured_{false};
+  std::atomic<bool> has_reported_{false};
+};
+
+}  // namespace narrowcast::cuda

@@ -1,0 +1,242 @@
+package org.narrowcast.collective;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.narrowcast.DataType.BFLOAT16;
+import static org.narrowcast.DataType.FLOAT16;
+import static org.narrowcast.DataType.FLOAT32;
+import static org.narrowcast.DataType.FLOAT64;
+import static org.narrowcast.DataType.FLOAT8_E4M3B15;
+import static org.narrowcast.DataType.FLOAT8_E4M3FN;
+import static org.narrowcast.DataType.INT32;
+import static org.narrowcast.DataType.UINT8;
+import static org.narrowcast.testing.Devices.GPU;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.narrowcast.Cast;
+import org.narrowcast.DataType;
+import org.narrowcast.Quantization;
+import org.narrowcast.Reduction;
+import org.narrowcast.Rounding;
+import org.narrowcast.Tensor;
+import org.narrowcast.collective.GpuRank.Layout;
+import org.narrowcast.testing.Arena;
+
+/** Holds the GPU's collectives to the bits of the host's, for ranks as threads or as processes. */
+final class GpuChecks {
+  private static final List<DataType> FLOATS =
+      List.of(FLOAT8_E4M3B15, FLOAT8_E4M3FN, FLOAT16, BFLOAT16, FLOAT32);
+
+  private final GpuRank self;
+  private final Communicator world;
+  private final int rank;
+  private final int size;
+  private final List<String> reducers;
+  private final List<String> allReducers;
+  private final List<String> gatherers;
+
+  GpuChecks(GpuRank self, boolean isOverNccl) {
+    this.self = self;
+    world = self.world;
+    rank = world.rank();
+    size = world.size();
+    reducers = isOverNccl ? List.of("rsag") : GpuRank.REDUCERS;
+    allReducers = new ArrayList<>(reducers);
+    if (!isOverNccl) {
+      allReducers.add("allpair_packet");
+    }
+    gatherers = isOverNccl ? List.of("allpairs") : List.of("allpairs", "zero_copy");
+  }
+
+  private static List<Reduction> accumulators(DataType type) {
+    Reduction sum = Reduction.sum();
+    return Stream.of(
+            sum,
+            sum.accumulateIn(FLOAT16),
+            sum.accumulateIn(FLOAT32),
+            sum.accumulateIn(FLOAT64),
+            sum.exact())
+        .filter(reduction -> reduction.supports(type, GPU))
+        .toList();
+  }
+
+  void everyAccumulator(int... counts) {
+    int turn = 0;
+    for (DataType type : FLOATS) {
+      for (int count : counts) {
+        for (Reduction reduction : accumulators(type)) {
+          Layout layout = Layout.apart(type, count, count, turn % 3);
+          allReduce(turn++ % 2 == 0 ? layout : layout.inPlaceAt(0), reduction);
+        }
+      }
+    }
+  }
+
+  /** Compares on the GPU, since reading every result back would take minutes. */
+  void sixtyFourMebibytes(boolean withEachAccumulator) {
+    Reduction xor = Reduction.of(Reduction.Operator.BITWISE_XOR);
+    Reduction or = Reduction.of(Reduction.Operator.BITWISE_OR);
+    for (DataType type : FLOATS) {
+      int period = 100_003;
+      long count = (64L << 23) / type.bits() + 1;
+      try (Tensor pattern = Samples.tensor(type, self.sample(type, period));
+          Tensor reduced = Samples.zeros(type, period);
+          Tensor input = Tensor.zeros(type, GPU, count);
+          Tensor expected = Tensor.zeros(type, GPU, count);
+          Tensor output = Tensor.zeros(type, GPU, count);
+          Tensor wrong = Tensor.zeros(UINT8, GPU, type.byteSize(count))) {
+        repeat(pattern, input);
+        Tensor bits = output.view(UINT8);
+        for (Reduction reduction :
+            withEachAccumulator ? accumulators(type) : List.of(Reduction.sum().wide())) {
+          world.allReduce(pattern, reduced, reduction);
+          repeat(reduced, expected);
+          for (String algorithm : allReducers) {
+            self.use(algorithm);
+            world.allReduce(input, output, reduction);
+            xor.apply(List.of(bits, expected.view(UINT8)), bits);
+            or.apply(List.of(wrong, bits), wrong);
+          }
+        }
+        try (Tensor zeros = Samples.zeros(UINT8, wrong.count())) {
+          GpuRank.assertSame("64 MiB of " + type, wrong, zeros);
+        }
+      }
+    }
+  }
+
+  void otherArithmetic() {
+    int count = 10_007;
+    Cast noisy = Cast.of(Rounding.STOCHASTIC).seed(7);
+    for (String name : List.of("int8", "uint8", "int32", "int64", "float64", "complex64")) {
+      DataType type = DataType.parse(name);
+      allReduce(Layout.apart(type, count, count, 1), Reduction.sum());
+      allReduce(Layout.apart(type, count, count, 0), Reduction.prod());
+    }
+    allReduce(Layout.apart(INT32, count, count, 0), Reduction.avg());
+    allReduce(Layout.apart(FLOAT16, count, count, 0), Reduction.max());
+    allReduce(Layout.apart(BFLOAT16, count, count, 1), Reduction.avg().cast(noisy));
+    allReduce(Layout.apart(FLOAT8_E4M3FN, count, count, 1), Reduction.sum().cast(noisy));
+    allReduce(new Layout(FLOAT8_E4M3B15, count, FLOAT32, count, 1, -1), Reduction.sum().wide());
+    allReduce(new Layout(FLOAT32, count, BFLOAT16, count, 1, -1), Reduction.avg());
+    allReduce(Layout.apart(FLOAT32, 0, 0, 0), Reduction.sum());
+  }
+
+  void reduceAndScatter(int... counts) {
+    for (int count : counts) {
+      Cast noisy = Cast.of(Rounding.STOCHASTIC).seed(3);
+      reduceAndScatter(BFLOAT16, count, Reduction.sum().wide().cast(noisy), reducers);
+    }
+  }
+
+  void wires(int count) {
+    List<String> algorithms = reducers.size() == 1 ? reducers : List.of("rsag", "rsag_pipeline");
+    List<Reduction> wires = new ArrayList<>();
+    for (String scheme : List.of("int8/128", "e4m3b15/128", "mxfp8", "mxfp4", "e4m3fn/100")) {
+      wires.add(Reduction.avg().wire(Quantization.parse(scheme)));
+    }
+    wires.add(Reduction.sum().wire(FLOAT16));
+    wires.add(Reduction.sum().wire(BFLOAT16).cast(Cast.of(Rounding.STOCHASTIC).seed(5)));
+    for (Reduction wire : wires) {
+      Layout layout = Layout.apart(FLOAT32, count, count, 1).inPlaceAt(0);
+      self.compare(wire, algorithms, layout, (in, out) -> world.allReduce(in, out, wire));
+      reduceAndScatter(FLOAT32, count / size, wire, algorithms);
+    }
+    reduceAndScatter(FLOAT32, 1280, wires.get(0), algorithms);
+    // The output stands in for the residual, which starts as the arena's tiny junk.
+    Reduction wire = wires.get(0);
+    self.compare(
+        "error feedback",
+        List.of(GpuRank.AUTO),
+        Layout.apart(FLOAT32, count, count, 0),
+        (data, residual) -> {
+          world.allReduce(data, wire, residual);
+          world.allReduce(data, wire, residual);
+        });
+  }
+
+  void movement(int... counts) {
+    List<String> pairs = List.of("allpairs");
+    int root = size - 1;
+    for (int count : counts) {
+      Layout gather = Layout.apart(FLOAT16, count, size * count, count % 2);
+      Layout scatter = Layout.apart(FLOAT16, size * count, count, count % 2);
+      Layout all = Layout.apart(UINT8, size * count, size * count, count % 2);
+      self.compare("allGather", gatherers, gather, world::allGather);
+      self.compare("allGather", gatherers, gather.inPlaceAt(rank * count), world::allGather);
+      self.compare("gather", pairs, gather, (in, out) -> world.gather(in, out, root));
+      self.compare("scatter", pairs, scatter, (in, out) -> world.scatter(in, out, root));
+      self.compare("broadcast", pairs, all, (in, out) -> world.broadcast(in, out, root));
+      self.compare("allToAll", pairs, all, world::allToAll);
+      self.compare("allToAll", pairs, all.inPlaceAt(0), world::allToAll);
+      long[] shares = LongStream.range(0, size).map(r -> r * count).toArray();
+      self.compare(
+          "uneven allGather",
+          pairs,
+          Layout.apart(UINT8, rank * count, (int) LongStream.of(shares).sum(), 0),
+          (in, out) -> world.allGather(in, out, shares));
+      self.compare(
+          "a ring",
+          pairs,
+          all,
+          (in, out) -> world.sendReceive(in, (rank + 1) % size, out, (rank + size - 1) % size));
+    }
+  }
+
+  /** Each buffer is freed before the next, which then tends to get its address. */
+  void buffersThatComeAndGo() {
+    self.use(reducers.get(reducers.size() - 1));
+    for (int turn = 1; turn <= 12; turn++) {
+      try (Tensor data = Tensor.zeros(FLOAT32, GPU, 1 << 20)) {
+        Tensor last = data.slice(data.count() - 1, data.count());
+        last.copyFrom(new float[] {turn});
+        world.allReduce(data, Reduction.sum());
+        assertThat(last.toFloatArray()).containsExactly((float) turn * size);
+      }
+    }
+  }
+
+  /** Whole numbers, whose sum is the same in any order. */
+  void ncclsOwnReduction() {
+    self.use("nccl");
+    try (Arena arena = new Arena(GPU)) {
+      Tensor data = arena.junk(FLOAT16, 2 * size, 0);
+      float[] values = new float[2 * size];
+      values[2 * rank] = rank + 1;
+      data.copyFrom(values);
+      Tensor share = arena.junk(FLOAT16, 2, 0);
+      world.reduceScatter(data, share, Reduction.sum());
+      assertThat(share.toFloatArray()).containsExactly(rank + 1, 0);
+      world.allReduce(share, Reduction.sum());
+      world.reduce(share, Reduction.max(), 0);
+      assertThat(share.toFloatArray()).containsExactly(size * (size + 1) / 2f, 0);
+    }
+  }
+
+  private void allReduce(Layout layout, Reduction reduction) {
+    self.compare(reduction, allReducers, layout, (in, out) -> world.allReduce(in, out, reduction));
+  }
+
+  private void reduceAndScatter(DataType type, int count, Reduction how, List<String> algorithms) {
+    self.compare(
+        "reduce " + how,
+        algorithms,
+        Layout.apart(type, count, count, 1),
+        (in, out) -> world.reduce(in, out, how, size / 2));
+    self.compare(
+        "reduceScatter " + how,
+        algorithms,
+        Layout.apart(type, size * count, count, 0).inPlaceAt(rank * count),
+        (in, out) -> world.reduceScatter(in, out, how));
+  }
+
+  private static void repeat(Tensor pattern, Tensor whole) {
+    whole.slice(0, pattern.count()).copyFrom(pattern);
+    for (long done = pattern.count(); done < whole.count(); done *= 2) {
+      long more = Math.min(done, whole.count() - done);
+      whole.slice(done, done + more).copyFrom(whole.slice(0, more));
+    }
+  }
+}
