@@ -7,7 +7,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
+import org.narrowcast.CudaStream;
 import org.narrowcast.DataType;
+import org.narrowcast.Device;
 import org.narrowcast.Quantization;
 import org.narrowcast.Reduction;
 import org.narrowcast.Reduction.Operator;
@@ -28,11 +30,14 @@ import picocli.CommandLine.Spec;
       "The flags and columns are those of nccl-tests. size is the larger buffer's bytes; time is"
           + " the mean of a call over all ranks, between its min and max; algbw is size / time, and"
           + " busbw scales that to what each rank's link must carry. Without -np, this process is"
-          + " one rank of its launcher's job."
+          + " one rank of its launcher's job. On a GPU the calls are queued back to back, and min and"
+          + " max are the ranks' means; copy and launch are the times of a plain copy of the size"
+          + " and of a one-element kernel, queued alike by all ranks."
     },
     footer = {
       "  narrowcast bench allreduce -np 4 -b 8 -e 64M -d e4m3b15",
       "  narrowcast bench allreduce -np 2 -b 1M -e 64M --wire int8/128 --transport tcp --json",
+      "  narrowcast bench allreduce -np 8 --threads --device cuda -b 4K -e 256M -d e4m3b15",
       "  mpirun -np 4 narrowcast bench allreduce -b 2M -e 2M -f 2 -d fp16 -o sum -w 5 -n 20"
     })
 final class BenchCommand implements Callable<Integer> {
@@ -55,6 +60,11 @@ final class BenchCommand implements Callable<Integer> {
       converter = RankCount.class,
       description = "Start N ranks on this host.")
   private int ranks;
+
+  @Option(
+      names = "--threads",
+      description = "Make those ranks threads of one process; on a GPU, each has a stream.")
+  private boolean asThreads;
 
   @Option(names = AS_RANK, hidden = true)
   private boolean isStartedRank;
@@ -150,6 +160,11 @@ final class BenchCommand implements Callable<Integer> {
     Reduction reduction = reduction();
     require(warmUps >= 0, "-w is " + warmUps + ", but cannot be negative");
     require(iterations >= 1, "-n is " + iterations + ", but must be at least 1");
+    require(!asThreads || ranks != 0, "--threads needs -np N");
+    if (asThreads) {
+      ThreadRanks.run(ranks, builder -> runRank(builder, reduction, sizes));
+      return ExitCode.OK;
+    }
     if (ranks != 0 && !isStartedRank) {
       requireRoot(ranks);
       List<String> arguments =
@@ -158,14 +173,21 @@ final class BenchCommand implements Callable<Integer> {
       Ranks.run(ranks, Ranks.java(Main.class, arguments));
       return ExitCode.OK;
     }
-    try (Communicator world = communicator.configure(Communicator.builder()).open()) {
+    runRank(Communicator.builder(), reduction, sizes);
+    return ExitCode.OK;
+  }
+
+  private void runRank(Communicator.Builder builder, Reduction reduction, List<Long> sizes) {
+    Device where = device.get();
+    try (CudaStream stream = where.isCuda() ? CudaStream.create(where) : null;
+        CudaStream.Scope unused = stream == null ? null : stream.use();
+        Communicator world = communicator.configure(builder).device(where).open()) {
       requireRoot(world.size());
       if (world.size() == 1 && ranks == 0) {
         spec.commandLine().getErr().println("narrowcast: this is one rank alone; add -np N.");
       }
-      measure(new BenchTrial(world, collective, type, reduction, root, device.get()), sizes);
+      measure(new BenchTrial(world, collective, type, reduction, root, where), sizes);
     }
-    return ExitCode.OK;
   }
 
   private void measure(BenchTrial trial, List<Long> sizes) {

@@ -8,7 +8,8 @@ import org.narrowcast.Quantization;
 
 /** Prints {@code bench}'s results: nccl-tests' table row by row, or one JSON object at the end. */
 final class BenchReport {
-  private static final String ROW = "%s%12s %12s %11s %11s %5s %10s %10s %10s %8s %8s %7s";
+  private static final String ROW =
+      "%s%12s %12s %11s %11s %5s %10s %10s %10s %8s %8s %7s %10s %10s";
 
   private final PrintWriter out;
   private final BenchTrial trial;
@@ -45,9 +46,35 @@ final class BenchReport {
       whole.asMap().forEach((key, value) -> out.println("# " + key + ": " + value.getAsString()));
       out.println("#");
       row(
-          "#", "size", "count", "type", "op", "root", "time", "min", "max", "algbw", "busbw",
-          "#wrong");
-      row("#", "(B)", "(elements)", "", "", "", "(us)", "(us)", "(us)", "(GB/s)", "(GB/s)", "");
+          "#",
+          "size",
+          "count",
+          "type",
+          "op",
+          "root",
+          "time",
+          "min",
+          "max",
+          "algbw",
+          "busbw",
+          "#wrong",
+          onGpu("copy"),
+          onGpu("launch"));
+      row(
+          "#",
+          "(B)",
+          "(elements)",
+          "",
+          "",
+          "",
+          "(us)",
+          "(us)",
+          "(us)",
+          "(GB/s)",
+          "(GB/s)",
+          "",
+          onGpu("(us)"),
+          onGpu("(us)"));
     }
   }
 
@@ -67,6 +94,11 @@ final class BenchReport {
     entry.addProperty("algbw_gbps", algorithmBandwidth);
     entry.addProperty("busbw_gbps", busBandwidth);
     entry.addProperty("wrong", checked ? Long.valueOf(result.wrong()) : null);
+    BenchTrial.Floors floors = result.floors();
+    if (floors != null) {
+      entry.addProperty("copy_us", floors.copy());
+      entry.addProperty("launch_us", floors.launch());
+    }
     results.add(entry);
     if (!json) {
       row(
@@ -81,7 +113,9 @@ final class BenchReport {
           fixed(result.max()),
           fixed(algorithmBandwidth),
           fixed(busBandwidth),
-          checked ? result.wrong() : "N/A");
+          checked ? result.wrong() : "N/A",
+          floors == null ? "" : fixed(floors.copy()),
+          floors == null ? "" : fixed(floors.launch()));
     }
   }
 
@@ -92,6 +126,10 @@ final class BenchReport {
     } else {
       out.println("# Avg bus bandwidth: " + fixed(busBandwidths / results.size()));
     }
+  }
+
+  private String onGpu(String cell) {
+    return trial.device().isCuda() ? cell : "";
   }
 
   private void row(Object... cells) {

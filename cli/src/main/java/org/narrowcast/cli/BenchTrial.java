@@ -2,11 +2,14 @@ package org.narrowcast.cli;
 
 import java.util.Arrays;
 import java.util.LongSummaryStatistics;
+import org.jspecify.annotations.Nullable;
+import org.narrowcast.CudaStream;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
 import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
 import org.narrowcast.collective.Communicator;
+import org.narrowcast.internal.Call;
 
 /** Times and checks one collective on one rank, at any size. */
 record BenchTrial(
@@ -19,7 +22,17 @@ record BenchTrial(
   private static final int CHECKED_AT_ONCE = 1 << 16;
 
   /** One size's outcome over all ranks. Times are microseconds per call. */
-  record Result(long bytes, long count, double mean, double min, double max, long wrong) {}
+  record Result(
+      long bytes,
+      long count,
+      double mean,
+      double min,
+      double max,
+      long wrong,
+      @Nullable Floors floors) {}
+
+  /** What a GPU takes, in microseconds, to copy the size and to run the least of kernels. */
+  record Floors(double copy, double launch) {}
 
   /** Makes small calls until the JIT has compiled their path, or a second has passed. */
   void warmUpJvm() {
@@ -43,9 +56,8 @@ record BenchTrial(
       int rank = world.rank();
       fill(valuesOf(input), collective.reduces() ? oracle.input(rank) : BenchOracle.bytes(rank));
       Runnable call = collective.bind(world, input, output, reduction, root);
-      time(call, warmUps);
-      world.barrier();
-      LongSummaryStatistics times = time(call, iterations);
+      Floors floors = device.isCuda() ? floors(input, output, warmUps, iterations) : null;
+      LongSummaryStatistics times = time(call, warmUps, iterations);
       long wrong = 0;
       if (checks) {
         fill(output.view(DataType.UINT8), new double[] {0x55});
@@ -55,21 +67,53 @@ record BenchTrial(
       return new Result(
           Math.max(input.byteSize(), output.byteSize()),
           count,
-          sumOverRanks(times.getSum()) / 1e3 / iterations / ranks,
+          mean(times),
           Arrays.stream(world.allGather(times.getMin())).min().orElseThrow() / 1e3,
           Arrays.stream(world.allGather(times.getMax())).max().orElseThrow() / 1e3,
-          sumOverRanks(wrong));
+          sumOverRanks(wrong),
+          floors);
     }
+  }
+
+  private Floors floors(Tensor input, Tensor output, int warmUps, int iterations) {
+    Tensor larger = input.count() > output.count() ? input : output;
+    try (Tensor spare = Tensor.zeros(type, device, larger.count());
+        Tensor one = Tensor.zeros(DataType.FLOAT32, device, 1);
+        Tensor half = Tensor.zeros(DataType.FLOAT16, device, 1)) {
+      return new Floors(
+          mean(time(() -> spare.copyFrom(larger), warmUps, iterations)),
+          mean(time(() -> half.copyFrom(one), warmUps, iterations)));
+    }
+  }
+
+  private double mean(LongSummaryStatistics times) {
+    return sumOverRanks(times.getSum()) / 1e3 / times.getCount() / world.size();
+  }
+
+  private LongSummaryStatistics time(Runnable call, int warmUps, int iterations) {
+    time(call, warmUps);
+    world.barrier();
+    return time(call, iterations);
   }
 
   private LongSummaryStatistics time(Runnable call, int iterations) {
     LongSummaryStatistics times = new LongSummaryStatistics();
     long start = System.nanoTime();
+    if (device.isCuda()) {
+      for (int i = 0; i < iterations; i++) {
+        call.run();
+      }
+      // The whole device may hold a peer's next call, which waits for this thread.
+      try (CudaStream current = CudaStream.wrapAddress(Call.stream(device), device)) {
+        current.synchronize();
+      }
+      // Ranks that share a GPU are done only when all are.
+      world.barrier();
+      times.accept((System.nanoTime() - start) / Math.max(iterations, 1));
+      return times;
+    }
     for (int i = 0; i < iterations; i++) {
       call.run();
-      if (device.isCuda()) {
-        device.synchronize();
-      }
       long end = System.nanoTime();
       times.accept(end - start);
       start = end;
