@@ -23,6 +23,7 @@
     <module>cli</module>
     <module>integrations/spark</module>
     <module>integrations/djl</module>
+    <module>integrations/cuda</module>
     <module>benchmarks</module>
     <module>benchmarks/spark</module>
     <module>examples/fashion-mnist</module>
@@ -43,6 +44,7 @@
     <scala.version>2.12</scala.version>
     <djl.version>0.36.0</djl.version>
     <pytorch.version>2.7.1</pytorch.version>
+    <cuda.presets.version>13.1-9.19-1.5.13</cuda.presets.version>
     <cuda.home>/usr/local/cuda</cuda.home>
     <cuda.architectures>75-virtual;90-real</cuda.architectures>
     <narrowcast.cuda>OFF</narrowcast.cuda>
