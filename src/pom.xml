@@ -157,7 +157,7 @@
               <classifier>${narrowcast.host}</classifier>
               <classesDirectory>${native.libraries}</classesDirectory>
               <includes>
-                <include>**/${narrowcast.host}/*</include>
+                <include>**/${narrowcast.host}/**</include>
               </includes>
             </configuration>
           </execution>
@@ -171,7 +171,7 @@
               <classifier>${narrowcast.host}-gpu</classifier>
               <classesDirectory>${native.libraries}</classesDirectory>
               <includes>
-                <include>**/${narrowcast.host}-gpu/*</include>
+                <include>**/${narrowcast.host}-gpu/**</include>
               </includes>
             </configuration>
           </execution>

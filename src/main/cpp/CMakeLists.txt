@@ -103,6 +103,8 @@ else()
   file(REMOVE_RECURSE ${NARROWCAST_OUTPUT}/${platform}-gpu)
 endif()
 
+add_subdirectory(nccl)
+
 if(NARROWCAST_JNI_SOURCES)
   file(GLOB_RECURSE generated CONFIGURE_DEPENDS ${NARROWCAST_JNI_SOURCES}/*.cpp)
   add_library(glue OBJECT ${generated})

@@ -1,0 +1,12 @@
+#pragma once
+
+namespace narrowcast {
+
+/// Points real NCCL's calls of its own exported functions back at itself. The dynamic linker gives
+/// them to a preloaded shim, which has the same names. RTLD_DEEPBIND cannot prevent that, since
+/// PyTorch has loaded the library before anyone else can.
+///
+/// `library` is from dlopen. Throws NCAST_UNSUPPORTED if its tables cannot be written.
+void bind_nccl_to_itself(void* library);
+
+}  // namespace narrowcast

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "base/nccl_abi.h"
+#include "format/format.h"
+#include "narrowcast.h"
+
+namespace narrowcast::nccl {
+
+enum class Verb : uint8_t {
+  kAllReduce,
+  kReduce,
+  kReduceScatter,
+  kAllGather,
+  kBroadcast,
+  kGather,
+  kScatter,
+  kAllToAll,
+  kSend,
+  kReceive,
+};
+
+/// How much of a buffer a call has, in multiples of its count, and on which ranks.
+enum class Extent : uint8_t { kNone, kOne, kOneOnRoot, kOnePerRank, kOnePerRankOnRoot };
+
+struct VerbTraits {
+  /// As NARROWCAST_NCCL_FALLBACK and the log spell it.
+  const char* name;
+  /// The C ABI's collective or, for a transfer, its direction.
+  int32_t code;
+  Extent input;
+  Extent output;
+};
+
+inline constexpr std::array<VerbTraits, static_cast<size_t>(Verb::kReceive) + 1> kVerbs = {{
+    {"allreduce", NCAST_ALL_REDUCE, Extent::kOne, Extent::kOne},
+    {"reduce", NCAST_REDUCE, Extent::kOne, Extent::kOneOnRoot},
+    {"reducescatter", NCAST_REDUCE_SCATTER, Extent::kOnePerRank, Extent::kOne},
+    {"allgather", NCAST_ALL_GATHER, Extent::kOne, Extent::kOnePerRank},
+    {"broadcast", NCAST_BROADCAST, Extent::kOneOnRoot, Extent::kOne},
+    {"gather", NCAST_GATHER, Extent::kOne, Extent::kOnePerRankOnRoot},
+    {"scatter", NCAST_SCATTER, Extent::kOnePerRankOnRoot, Extent::kOne},
+    {"alltoall", NCAST_ALL_TO_ALL, Extent::kOnePerRank, Extent::kOnePerRank},
+    {"send", NCAST_SEND, Extent::kOne, Extent::kNone},
+    {"recv", NCAST_RECEIVE, Extent::kNone, Extent::kOne},
+}};
+
+/// A collective, a send or a receive, as NCCL's caller gave it.
+struct Arguments {
+  Verb verb;
+  const void* input;
+  void* output;
+  size_t count;
+  ncclDataType_t type;
+  /// The root or the peer.
+  int partner;
+  cudaStream_t stream;
+  ncclRedOp_t op = ncclSum;
+
+  const VerbTraits& traits() const { return kVerbs[static_cast<size_t>(verb)]; }
+  bool is_reduction() const { return verb <= Verb::kReduceScatter; }
+  bool is_transfer() const { return verb >= Verb::kSend; }
+};
+
+/// What a pre-multiplied sum multiplies this rank's input by.
+struct Factor {
+  const Format* format;
+  /// Where to read it when the sum runs, or null for `value`.
+  void* address;
+  std::array<std::byte, 32> value;
+};
+
+/// Arguments that were checked, in the C ABI's terms. Only a reduction's buffers have a type; the
+/// others hold bytes. A buffer that this rank does not use has no data.
+struct Call : Arguments {
+  ncast_buffer from;
+  ncast_buffer to;
+  int32_t device;
+  int32_t reduction_op;
+  std::optional<Factor> factor;
+  bool is_for_real_nccl;
+};
+
+}  // namespace narrowcast::nccl

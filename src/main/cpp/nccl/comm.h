@@ -1,0 +1,91 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "nccl/call.h"
+#include "nccl/driver.h"
+#include "nccl/settings.h"
+#include "nccl/twin.h"
+
+namespace narrowcast::nccl {
+
+struct CloseCore {
+  void operator()(ncast_comm* core) const { ncast_comm_close(core); }
+};
+using Core = std::unique_ptr<ncast_comm, CloseCore>;
+
+/// What is fixed before a communicator joins its peers.
+struct Setup {
+  /// NCAST_CPU where there is no GPU. Host memory can be used either way.
+  int device;
+  Settings settings;
+  Config config;
+};
+
+/// What an ncclComm_t stands for. Any thread may call any method.
+class Comm {
+ public:
+  Comm(Core core, std::unique_ptr<Twin> twin, Setup setup);
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  int device() const { return setup_.device; }
+  const Setup& setup() const { return setup_; }
+  const Twin& twin() const { return *twin_; }
+
+  ncclRedOp_t create_operator(const Factor& factor);
+  void destroy_operator(ncclRedOp_t op);
+
+  /// Returns nothing for an operator that `create_operator` did not give.
+  std::optional<Factor> factor_of(ncclRedOp_t op) const;
+
+  /// Runs the collectives in order, then the sends and receives together, then real NCCL's share.
+  void run(const std::vector<Call>& calls);
+
+  /// Returns null for NCCL_SPLIT_NOCOLOR.
+  Core split(int color, int key);
+
+  void check_health() const;
+
+  /// Waits for the queued work, and refuses further calls.
+  void finalize();
+
+  /// Requires `finalize`.
+  void destroy();
+
+  /// Ends the calls in progress, and fails every rank.
+  void revoke();
+
+  /// Ends the calls in progress. If there are none, peers can still finish theirs.
+  void abort();
+
+ private:
+  void run_collective(const Call& call);
+  void exchange(const std::vector<Call>& calls, int device);
+  void remember_queued(const std::vector<Call>& calls);
+  void require_not_finalized() const;
+  bool is_idle();
+
+  const Setup setup_;
+  const Core core_;
+  /// After the core, so that real NCCL's kernels end before the core waits for the GPU.
+  const std::unique_ptr<Twin> twin_;
+  int rank_ = 0;
+  int size_ = 0;
+
+  mutable std::mutex operators_mutex_;
+  std::map<ncclRedOp_t, Factor> operators_;
+
+  /// Held during a call, and for all that follows.
+  std::mutex call_mutex_;
+  std::optional<driver::Event> latest_work_;
+  /// A graph can replay a call at any time, unseen.
+  bool was_captured_ = false;
+  bool is_finalized_ = false;
+};
+
+}  // namespace narrowcast::nccl

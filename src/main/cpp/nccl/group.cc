@@ -1,0 +1,98 @@
+#include "nccl/group.h"
+
+#include <algorithm>
+#include <future>
+#include <map>
+#include <utility>
+
+#include "nccl/errors.h"
+
+namespace narrowcast::nccl {
+namespace {
+
+/// Tasks that run in order within a lane, and at the same time in different lanes.
+template <class Key>
+using Lanes = std::map<Key, std::vector<Group::Task>>;
+
+/// Waits for every lane, and throws the failure of one that failed.
+template <class Key>
+void run(const Lanes<Key>& lanes) {
+  if (lanes.empty()) return;
+  const auto run_lane = [](const std::vector<Group::Task>& tasks) {
+    for (const Group::Task& task : tasks) task();
+  };
+  std::vector<std::future<void>> others;
+  for (auto lane = std::next(lanes.begin()); lane != lanes.end(); ++lane) {
+    others.push_back(std::async(std::launch::async, run_lane, std::cref(lane->second)));
+  }
+  run_lane(lanes.begin()->second);
+  for (std::future<void>& other : others) other.get();
+}
+
+/// Communicators that share a stream share a lane, so that all ranks queue them in one order.
+std::pair<int, const void*> lane_of(const Comm& comm, const Call& first) {
+  if (first.device == NCAST_CPU) return {NCAST_CPU, &comm};
+  return {first.device, first.stream};
+}
+
+}  // namespace
+
+Group& Group::of_this_thread() {
+  thread_local Group group;
+  return group;
+}
+
+void Group::end() {
+  const Group ended = leave();
+  Lanes<std::pair<int, const void*>> calls;
+  for (const Batch& batch : ended.batches_) {
+    calls[lane_of(*batch.comm, batch.calls.front())].emplace_back(
+        [&batch] { batch.comm->run(batch.calls); });
+  }
+  run(calls);
+  Lanes<ncclComm_t> errands;
+  for (const Errand& errand : ended.errands_) errands[errand.owner].push_back(errand.task);
+  run(errands);
+}
+
+void Group::simulate(ncclSimInfo_t* estimate) {
+  const bool is_outermost = depth_ == 1;
+  const Group ended = leave();
+  if (!is_outermost) return;
+  const auto queue_all = [&] {
+    for (const Batch& batch : ended.batches_) {
+      for (const Call& call : batch.calls) batch.comm->twin().run(call);
+    }
+  };
+  in_real_group(queue_all, &required(estimate, "the place for the estimate"));
+}
+
+void Group::add(const std::shared_ptr<Comm>& comm, const Call& call) {
+  if (depth_ == 0) return comm->run({call});
+  const auto batch = std::find_if(batches_.begin(), batches_.end(),
+                                  [&](const Batch& other) { return other.comm == comm; });
+  if (batch == batches_.end()) {
+    batches_.push_back({comm, {call}});
+  } else {
+    batch->calls.push_back(call);
+  }
+}
+
+void Group::add(ncclComm_t owner, Task task) {
+  if (depth_ == 0) return task();
+  errands_.push_back({owner, std::move(task)});
+}
+
+void Group::spoil() {
+  if (depth_ > 0 && !refusal_) refusal_ = std::current_exception();
+}
+
+Group Group::leave() {
+  if (depth_ == 0) fail(NCAST_INVALID_STATE, "this thread has no group to end");
+  if (--depth_ > 0) return {};
+  Group ended = std::exchange(*this, {});
+  if (ended.refusal_) std::rethrow_exception(ended.refusal_);
+  return ended;
+}
+
+}  // namespace narrowcast::nccl

@@ -1,0 +1,106 @@
+#include "nccl/opening.h"
+
+#include <utility>
+
+#include "base/environment.h"
+#include "nccl/errors.h"
+#include "nccl/real.h"
+#include "nccl/unique_id.h"
+
+namespace narrowcast::nccl {
+namespace {
+
+/// Longer than PyTorch's own limit, so that its watchdog stays in charge.
+constexpr double kDefaultTimeoutSeconds = 1800;
+
+Core join(const ncclUniqueId& id, int rank, int size) {
+  const std::string rendezvous = rendezvous_of(id);
+  ncast_comm_options options{};
+  options.size = sizeof options;
+  options.rendezvous = rendezvous.c_str();
+  options.rank = rank;
+  options.rank_count = size;
+  options.timeout_seconds = environment_text("NARROWCAST_TIMEOUT") ? 0 : kDefaultTimeoutSeconds;
+  ncast_comm* core = nullptr;
+  const ncast_status status = ncast_comm_open(&options, &core);
+  retire(id);
+  check(status);
+  return Core(core);
+}
+
+void broadcast(ncast_comm* core, const ncast_buffer& buffer) {
+  ncast_request request{};
+  request.size = sizeof request;
+  request.collective = NCAST_BROADCAST;
+  request.input = &buffer;
+  request.output = &buffer;
+  check(ncast_comm_run(core, &request));
+}
+
+ncast_buffer bytes_of(ncclUniqueId& id) { return {&id, sizeof id, NCAST_UINT8, NCAST_CPU}; }
+
+/// The core sets up its GPU at its first call there, with all ranks. That call must not be a send,
+/// which only two of them make, nor one that a graph captures.
+void prepare_device(ncast_comm* core, int device) {
+  if (device == NCAST_CPU || ncast_cuda_device_count() == 0) return;
+  broadcast(core, {nullptr, 0, NCAST_UINT8, device});
+}
+
+/// Opened at once, since not every rank is there when the twin is first needed.
+ncclComm_t open_real(ncast_comm* core, Setup& setup) {
+  if (setup.device == NCAST_CPU || !real::is_named()) return nullptr;
+  ncast_comm_state state{};
+  state.size = sizeof state;
+  check(ncast_comm_query(core, &state));
+  ncclUniqueId id{};
+  if (state.rank == 0) NARROWCAST_CALL_REAL(ncclGetUniqueId, &id);
+  broadcast(core, bytes_of(id));
+  ncclComm_t real = nullptr;
+  NARROWCAST_CALL_REAL(ncclCommInitRankConfig, &real, state.rank_count, id, state.rank,
+                       setup.config.for_real_nccl());
+  return real;
+}
+
+void broadcast(ncclComm_t real, ncclUniqueId& id, int device) {
+  const ncast_buffer on_host = bytes_of(id);
+  ncast_buffer on_gpu{nullptr, sizeof id, NCAST_UINT8, device};
+  check(ncast_allocate(&on_gpu, nullptr));
+  const std::unique_ptr<const ncast_buffer, decltype(&ncast_free)> owner(&on_gpu, ncast_free);
+  check(ncast_copy(&on_host, &on_gpu, nullptr));
+  NARROWCAST_CALL_REAL(ncclBcast, on_gpu.data, sizeof id, ncclUint8, 0, real, nullptr);
+  check(ncast_copy(&on_gpu, &on_host, nullptr));
+}
+
+}  // namespace
+
+Setup read_setup(int device, const ncclConfig_t* config) {
+  if (real::is_named()) real::require();
+  return {device, Settings::from_environment(), Config(config)};
+}
+
+std::shared_ptr<Comm> open_at(const ncclUniqueId& id, int rank, int size, Setup setup) {
+  return open_around(join(id, rank, size), std::move(setup));
+}
+
+std::shared_ptr<Comm> open_around(Core core, Setup setup) {
+  const driver::DeviceScope scope(setup.device);
+  prepare_device(core.get(), setup.device);
+  auto twin = std::make_unique<Twin>(open_real(core.get(), setup));
+  return std::make_shared<Comm>(std::move(core), std::move(twin), std::move(setup));
+}
+
+std::shared_ptr<Comm> open_around(ncclComm_t real, Setup setup) {
+  auto twin = std::make_unique<Twin>(real);
+  const driver::DeviceScope scope(setup.device);
+  int rank = 0;
+  int size = 0;
+  NARROWCAST_CALL_REAL(ncclCommUserRank, real, &rank);
+  NARROWCAST_CALL_REAL(ncclCommCount, real, &size);
+  ncclUniqueId id = rank == 0 ? create_unique_id() : ncclUniqueId{};
+  broadcast(real, id, setup.device);
+  Core core = join(id, rank, size);
+  prepare_device(core.get(), setup.device);
+  return std::make_shared<Comm>(std::move(core), std::move(twin), std::move(setup));
+}
+
+}  // namespace narrowcast::nccl

@@ -1,0 +1,80 @@
+#include "nccl/product.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "nccl/driver.h"
+#include "nccl/errors.h"
+
+namespace narrowcast::nccl {
+namespace {
+
+/// The C ABI multiplies element by element, so the factor is repeated, up to this many times.
+constexpr int64_t kLongestPiece = int64_t{4} << 20;
+
+ncast_buffer slice(const ncast_buffer& whole, int64_t start, int64_t count) {
+  return {static_cast<char*>(whole.data) + kFormats[whole.type].bytes_for(start),
+          std::min(count, whole.count - start), whole.type, whole.device};
+}
+
+void fill(const ncast_buffer& copies, const Factor& factor, cudaStream_t stream) {
+  const ncast_buffer first = slice(copies, 0, 1);
+  const size_t bytes = factor.format->bytes_for(1);
+  if (factor.address != nullptr) {
+    const bool is_on_gpu = driver::device_count() > 0 && driver::knows(factor.address);
+    const ncast_buffer source{factor.address, 1, copies.type,
+                              is_on_gpu ? driver::current_device() : NCAST_CPU};
+    check(ncast_copy(&source, &first, stream));
+  } else if (copies.device == NCAST_CPU) {
+    std::memcpy(first.data, factor.value.data(), bytes);
+  } else {
+    driver::store(first.data, factor.value.data(), bytes, stream);
+  }
+  for (int64_t filled = 1; filled < copies.count; filled *= 2) {
+    const ncast_buffer to = slice(copies, filled, filled);
+    const ncast_buffer from = slice(copies, 0, to.count);
+    check(ncast_copy(&from, &to, stream));
+  }
+}
+
+int32_t wide_type_of(const Format& format) {
+  if (!part_of(format).is_narrow_float()) return format.id;
+  return format.is_complex() ? NCAST_COMPLEX64 : NCAST_FLOAT32;
+}
+
+}  // namespace
+
+Product::Product(const ncast_buffer& input, const Factor& factor, cudaStream_t stream)
+    : product_{nullptr, input.count, wide_type_of(*factor.format), input.device},
+      scratch_(allocate(product_, stream)) {
+  ncast_buffer copies{nullptr, std::min(input.count, kLongestPiece), input.type, input.device};
+  const Scratch scratch = allocate(copies, stream);
+  fill(copies, factor, stream);
+
+  ncast_reduce_options multiply{};
+  multiply.size = sizeof multiply;
+  multiply.op = NCAST_PROD;
+  multiply.accumulate = NCAST_ACCUMULATE_WIDE;
+  for (int64_t start = 0; start < input.count; start += copies.count) {
+    const ncast_buffer piece = slice(product_, start, copies.count);
+    const ncast_buffer operands[] = {slice(input, start, piece.count),
+                                     slice(copies, 0, piece.count)};
+    check(ncast_reduce(operands, 2, &piece, &multiply, stream));
+  }
+}
+
+Product::Scratch Product::allocate(ncast_buffer& buffer, cudaStream_t stream) {
+  const size_t bytes = kFormats[buffer.type].bytes_for(buffer.count);
+  buffer.data = buffer.device == NCAST_CPU ? operator new(bytes) : driver::allocate(bytes, stream);
+  return {buffer.data, {buffer.device, stream}};
+}
+
+void Product::Release::operator()(void* data) const {
+  if (device == NCAST_CPU) {
+    operator delete(data);
+  } else {
+    driver::release(data, stream);
+  }
+}
+
+}  // namespace narrowcast::nccl

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "nccl/call.h"
+
+namespace narrowcast::nccl {
+
+/// The input of a pre-multiplied sum, times its factor. Narrow floats give float32, which holds
+/// their products, so that the sum still rounds to the narrow type only once.
+///
+/// On a GPU all of it is in stream order, and the device must be the calling thread's.
+class Product {
+ public:
+  Product(const ncast_buffer& input, const Factor& factor, cudaStream_t stream);
+
+  const ncast_buffer& buffer() const { return product_; }
+
+ private:
+  struct Release {
+    int32_t device;
+    cudaStream_t stream;
+    void operator()(void* data) const;
+  };
+  using Scratch = std::unique_ptr<void, Release>;
+
+  static Scratch allocate(ncast_buffer& buffer, cudaStream_t stream);
+
+  ncast_buffer product_;
+  Scratch scratch_;
+};
+
+}  // namespace narrowcast::nccl

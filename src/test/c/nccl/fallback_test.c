@@ -1,0 +1,94 @@
+/* What reaches real NCCL. FAKE_NVIDIA names the library built from fake_nvidia.c. */
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "harness.h"
+
+static char* fake_calls;
+
+/* Compares the calls since the last look. */
+static bool real_nccl_got(const char* calls) {
+  const bool is_equal = strcmp(fake_calls, calls) == 0;
+  fake_calls[0] = '\0';
+  return is_equal;
+}
+
+static ncclComm_t join_with_fallback(const Job* job, const char* fallback) {
+  // Its soname is libcuda.so.1, so the shim then finds it as the driver. It is also loaded
+  // before the shim asks for it, as PyTorch loads real NCCL.
+  void* fake = dlopen(getenv("FAKE_NVIDIA"), RTLD_NOW);
+  EXPECT(fake != NULL);
+  fake_calls = dlsym(fake, "fake_calls");
+  setenv("NARROWCAST_NCCL_LIBRARY", getenv("FAKE_NVIDIA"), 1);
+  setenv("NARROWCAST_NCCL_FALLBACK", fallback, 1);
+  ncclConfig_t config = {sizeof config, 0xcafebeef, 22809, 0};
+  ncclComm_t comm = NULL;
+  OK(ncclCommInitRankConfig(&comm, job->size, job->id, job->rank, &config));
+  EXPECT(real_nccl_got("id 42; blocking 1; "));
+  return comm;
+}
+
+TEST(listed_calls_reach_real_nccl_as_one_group, 2) {
+  ncclComm_t comm = join_with_fallback(job, "allgather,send");
+  int data[6] = {0};
+  OK(ncclGroupStart());
+  OK(ncclAllGather(data, data, 3, ncclInt32, comm, NULL));
+  OK(ncclSend(data, 1, ncclInt32, 1, comm, NULL));
+  OK(ncclRecv(data, 1, ncclInt32, 0, comm, NULL));
+  EXPECT(real_nccl_got(""));
+  OK(ncclGroupEnd());
+  EXPECT(real_nccl_got("start 0; allgather 3; send 1; recv 0; end 0; "));
+  // The core has no use for the fake GPU, which shows who got the call.
+  FAILS(ncclAllReduce(data, data, 1, ncclInt32, ncclSum, comm, NULL), ncclInvalidUsage, "cuda:0");
+  OK(ncclCommDestroy(comm));
+  EXPECT(real_nccl_got("destroy 0; "));
+}
+
+TEST(all_hands_over_factors_but_not_our_own_types, 1) {
+  ncclComm_t comm = join_with_fallback(job, "all");
+  int data = 9;
+  ncclRedOp_t op = ncclSum;
+  OK(ncclRedOpCreatePreMulSum(&op, &data, ncclInt32, ncclScalarHostImmediate, comm));
+  OK(ncclAllReduce(&data, &data, 1, ncclInt32, op, comm, NULL));
+  EXPECT(real_nccl_got("start 0; factor 9; allreduce 77; forget 77; end 0; "));
+  FAILS(ncclAllReduce(&data, &data, 1, NCAST_NCCL_FLOAT8_E4M3B15, ncclSum, comm, NULL),
+        ncclInvalidUsage, "cuda:0");
+  OK(ncclCommAbort(comm));
+  EXPECT(real_nccl_got("abort 0; "));
+}
+
+TEST(real_nccl_serves_what_the_shim_lacks_and_its_errors_come_back, 1) {
+  ncclComm_t comm = join_with_fallback(job, "");
+  int data = 0;
+  ncclWindow_t window = NULL;
+  OK(ncclCommWindowRegister(comm, &data, 4, &window, 0));
+  EXPECT(real_nccl_got("window 4; "));
+  FAILS(ncclCommWindowRegister(comm, &data, 0, &window, 0), ncclInternalError, "fake cause");
+  FAILS(ncclSignal(0, 0, 0, 0, comm, NULL), ncclInvalidUsage, "too old to have ncclSignal");
+  ncclSimInfo_t estimate = {0};
+  OK(ncclGroupStart());
+  OK(ncclAllReduce(&data, &data, 1, ncclInt32, ncclMin, comm, NULL));
+  OK(ncclGroupSimulateEnd(&estimate));
+  EXPECT(real_nccl_got("start 0; allreduce 3; simulate 0; end 0; ") && estimate.estimatedTime == 5);
+  ncclResult_t error = ncclSuccess;
+  OK(ncclCommGetAsyncError(comm, &error));
+  FAILS(error, ncclSystemError, "fake trouble");
+  OK(ncclCommDestroy(comm));
+}
+
+TEST(with_real_nccl_an_id_listens_on_the_chosen_interface, 1) {
+  setenv("NARROWCAST_NCCL_LIBRARY", getenv("FAKE_NVIDIA"), 1);
+  ncclUniqueId id;
+  const char* filters[] = {"l", "=lo", "absent,lo"};
+  for (size_t i = 0; i < sizeof filters / sizeof filters[0]; ++i) {
+    setenv("NCCL_SOCKET_IFNAME", filters[i], 1);
+    OK(ncclGetUniqueId(&id));
+    EXPECT(strstr(id.internal, "@127.0.0.1:") != NULL);
+  }
+  setenv("NCCL_SOCKET_IFNAME", "=l", 1);
+  FAILS(ncclGetUniqueId(&id), ncclInvalidArgument, "no such interface");
+  setenv("NARROWCAST_BIND", "127.0.0.2", 1);
+  OK(ncclGetUniqueId(&id));
+  EXPECT(strstr(id.internal, "@127.0.0.2:") != NULL);
+}

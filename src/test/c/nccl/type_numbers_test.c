@@ -1,0 +1,29 @@
+#include "harness.h"
+#include "narrowcast/types.h"
+
+/* The public header stands alone, so it repeats the ids of the type table. */
+#define EXPECT_ID(name) EXPECT((int)NCAST_NCCL_##name == 256 + NCAST_##name)
+
+TEST(the_public_header_numbers_every_type_that_nccl_lacks, 1) {
+  enum { NCCL_TYPES = 12, OTHER_TYPES = 19 };
+  EXPECT(NCAST_TYPE_COUNT == NCCL_TYPES + OTHER_TYPES);
+  EXPECT_ID(BOOL);
+  EXPECT_ID(INT16);
+  EXPECT_ID(UINT16);
+  EXPECT_ID(FLOAT128);
+  EXPECT_ID(FLOAT80);
+  EXPECT_ID(COMPLEX32);
+  EXPECT_ID(COMPLEX64);
+  EXPECT_ID(COMPLEX128);
+  EXPECT_ID(COMPLEX256);
+  EXPECT_ID(COMPLEX160);
+  EXPECT_ID(FLOAT8_E4M3B15);
+  EXPECT_ID(FLOAT8_E4M3B15FN);
+  EXPECT_ID(FLOAT8_E4M3FNUZ);
+  EXPECT_ID(FLOAT8_E5M2FNUZ);
+  EXPECT_ID(FLOAT8_E4M3B11FNUZ);
+  EXPECT_ID(FLOAT8_E4M3IEEE);
+  EXPECT_ID(FLOAT8_E3M4);
+  EXPECT_ID(FLOAT4_E2M1FN);
+  EXPECT_ID(FLOAT8_E8M0FNU);
+}
