@@ -41,6 +41,20 @@
         </exclusion>
       </exclusions>
     </dependency>
+    <!-- The NCCL shim is tested with a program of bytedeco's presets. -->
+    <dependency>
+      <groupId>org.bytedeco</groupId>
+      <artifactId>cuda</artifactId>
+      <version>${cuda.presets.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.bytedeco</groupId>
+      <artifactId>cuda</artifactId>
+      <version>${cuda.presets.version}</version>
+      <classifier>linux-x86_64</classifier>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>

@@ -41,6 +41,7 @@ import picocli.CommandLine.ScopeType;
       AllReduceCommand.class,
       RunCommand.class,
       BenchCommand.class,
+      NcclShimCommand.class,
       CompletionCommand.class,
     })
 public final class Main {
