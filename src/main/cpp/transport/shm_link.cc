@@ -15,6 +15,9 @@ namespace {
 /// Two cache lines, because processors fetch them in pairs.
 constexpr size_t kApart = 128;
 
+/// Prefetchers run on to the end of a page, and would steal the lines that follow the slots.
+constexpr size_t kPage = 4096;
+
 /// Announces one frame. A tiny payload rides along, so that it costs one cache miss in all.
 struct alignas(kApart) Slot {
   /// How many frames the writer has sent, this one included. Stored last.
@@ -26,16 +29,24 @@ struct alignas(kApart) Slot {
 };
 static_assert(offsetof(Slot, tiny_payload) + sizeof(Slot::tiny_payload) == 64);
 
-/// What one rank tells the other.
+/// What one rank writes in every call. The other touches its second page only when it stalls.
 struct Lane {
-  std::array<Slot, kFramesInFlight> slots;
+  alignas(kPage) std::array<Slot, kFramesInFlight> slots;
   /// How many of the other rank's frames this one is done with.
-  alignas(kApart) std::atomic<uint32_t> released;
-  alignas(kApart) std::atomic<uint32_t> is_asleep;
+  alignas(kPage) std::atomic<uint32_t> released;
+  alignas(kApart) std::atomic<uint32_t> is_other_asleep;
 };
 
-constexpr size_t kLanesBytes = 4096;
-static_assert(2 * sizeof(Lane) <= kLanesBytes);
+constexpr size_t kLanesBytes = 2 * sizeof(Lane);
+
+void prefetch_to_write(const Slot& slot) {
+#if defined(__x86_64__)
+  // The builtin would only read, unless the whole file were compiled for newer processors.
+  asm volatile("prefetchw %0" : : "m"(slot));
+#else
+  __builtin_prefetch(&slot, 1);
+#endif
+}
 
 size_t segment_bytes(size_t frame_bytes) { return kLanesBytes + frame_bytes * kFramesInFlight * 2; }
 
@@ -68,6 +79,8 @@ class ShmLink final : public Link {
     slot.released = released_;
     slot.header = header;
     slot.number.store(++sent_, std::memory_order_release);
+    // Takes the next slot's line from the reader now, while this rank has to wait anyway.
+    prefetch_to_write(mine_.slots[sent_ % kFramesInFlight]);
     has_news_ = true;
   }
 
@@ -101,11 +114,13 @@ class ShmLink final : public Link {
 
   // Both sides exchange the flag, so either the sleeper sees the news or the waker sees the flag.
 
-  void prepare_to_sleep() override { mine_.is_asleep.exchange(1, std::memory_order_acq_rel); }
+  void prepare_to_sleep() override {
+    theirs_.is_other_asleep.exchange(1, std::memory_order_acq_rel);
+  }
 
   bool must_wake_peer() override {
     return std::exchange(has_news_, false) &&
-           theirs_.is_asleep.exchange(0, std::memory_order_acq_rel) != 0;
+           mine_.is_other_asleep.exchange(0, std::memory_order_acq_rel) != 0;
   }
 
  private:
