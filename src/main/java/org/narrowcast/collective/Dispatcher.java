@@ -1,11 +1,13 @@
 package org.narrowcast.collective;
 
-import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.Device;
 
@@ -15,6 +17,8 @@ final class Dispatcher {
       new EnumMap<>(Collective.class);
   private final @Nullable Selector selector;
   private final String forced;
+  private final Map<Collective, List<String>> hostNames = new ConcurrentHashMap<>();
+  private final Map<Collective, List<String>> gpuNames = new ConcurrentHashMap<>();
   // Guarded by the communicator's turn.
   private boolean isInAlgorithm;
 
@@ -48,10 +52,15 @@ final class Dispatcher {
   }
 
   List<String> names(NativeCommunicator comm, Collective collective, Device device) {
-    List<String> names = new ArrayList<>(comm.algorithms(collective, device));
-    names.removeAll(registeredFor(collective).keySet());
-    names.addAll(registeredFor(collective).keySet());
-    return List.copyOf(names);
+    Map<Collective, List<String>> known = device.isCuda() ? gpuNames : hostNames;
+    List<String> names = known.get(collective);
+    if (names == null) {
+      Set<String> all = new LinkedHashSet<>(comm.algorithms(collective, device));
+      all.addAll(registeredFor(collective).keySet());
+      names = List.copyOf(all);
+      known.put(collective, names);
+    }
+    return names;
   }
 
   /** The caller has the communicator's turn. {@code builtIn} hands the request to native code. */
