@@ -75,7 +75,7 @@ final class GpuChecks {
   }
 
   /** Compares on the GPU, since reading every result back would take minutes. */
-  void sixtyFourMebibytes(boolean withEachAccumulator) {
+  void sixtyFourMebibytes() {
     Reduction xor = Reduction.of(Reduction.Operator.BITWISE_XOR);
     Reduction or = Reduction.of(Reduction.Operator.BITWISE_OR);
     for (DataType type : FLOATS) {
@@ -89,8 +89,7 @@ final class GpuChecks {
           Tensor wrong = Tensor.zeros(UINT8, GPU, type.byteSize(count))) {
         repeat(pattern, input);
         Tensor bits = output.view(UINT8);
-        for (Reduction reduction :
-            withEachAccumulator ? accumulators(type) : List.of(Reduction.sum().wide())) {
+        for (Reduction reduction : accumulators(type)) {
           world.allReduce(pattern, reduced, reduction);
           repeat(reduced, expected);
           for (String algorithm : allReducers) {

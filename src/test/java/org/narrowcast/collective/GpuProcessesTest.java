@@ -27,7 +27,6 @@ class GpuProcessesTest {
 
   enum Scenario {
     BITS,
-    LARGE,
     /** Little enough for compute-sanitizer. */
     BRIEF,
     DEATH,
@@ -36,9 +35,14 @@ class GpuProcessesTest {
 
   @ParameterizedTest
   @CsvSource({
-    "BITS, AUTO, 2", "BITS, AUTO, 3", "BITS, NCCL, 2", "BITS, TCP, 3",
-    "LARGE, AUTO, 2", "LARGE, NCCL, 3", "DEATH, AUTO, 3", "DEATH, NCCL, 3",
-    "DISAGREEMENT, AUTO, 2", "DISAGREEMENT, NCCL, 2"
+    "BITS, AUTO, 2",
+    "BITS, AUTO, 3",
+    "BITS, NCCL, 2",
+    "BITS, TCP, 3",
+    "DEATH, AUTO, 3",
+    "DEATH, NCCL, 3",
+    "DISAGREEMENT, AUTO, 2",
+    "DISAGREEMENT, NCCL, 2"
   })
   void everyRankPasses(Scenario scenario, Transport transport, int size, @TempDir Path logs)
       throws Exception {
@@ -101,8 +105,6 @@ class GpuProcessesTest {
             checks.ncclsOwnReduction();
           }
         }
-        // Processes take turns on a GPU, so each of the packets' many steps takes milliseconds.
-        case LARGE -> checks.sixtyFourMebibytes(false);
         case BRIEF -> {
           checks.everyAccumulator(10_001);
           checks.reduceAndScatter(777);

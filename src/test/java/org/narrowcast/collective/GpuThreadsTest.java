@@ -31,7 +31,7 @@ class GpuThreadsTest {
   @ParameterizedTest
   @ValueSource(ints = {2, 3, 4, 8})
   void soItDoesWhenTheDataOutgrowsTheScratch(int size) {
-    GpuRank.run(size, self -> new GpuChecks(self, false).sixtyFourMebibytes(true));
+    GpuRank.run(size, self -> new GpuChecks(self, false).sixtyFourMebibytes());
   }
 
   @ParameterizedTest
