@@ -67,6 +67,7 @@ void bind_nccl_to_itself(void* library) {
   if (symbols == nullptr || names == nullptr) return;
   for (const auto& [table, bytes] : {std::pair(DT_RELA, DT_RELASZ), {DT_JMPREL, DT_PLTRELSZ}}) {
     const auto* relocations = reinterpret_cast<const Elf64_Rela*>(dynamic_entry(*map, table));
+    if (relocations == nullptr) continue;
     const size_t count = dynamic_entry(*map, bytes) / sizeof(Elf64_Rela);
     for (size_t i = 0; i < count; ++i) {
       const Elf64_Rela& relocation = relocations[i];

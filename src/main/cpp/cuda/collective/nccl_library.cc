@@ -6,6 +6,7 @@
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/nccl_binding.h"
 
 namespace narrowcast::cuda {
 namespace {
@@ -37,11 +38,11 @@ const char* flaw_of(const NcclLibrary& library) {
 NcclLibrary load() {
   constexpr const char* kAdvice = "; set NARROWCAST_NCCL_LIBRARY to the path of NCCL's library";
   const std::string file = environment_text("NARROWCAST_NCCL_LIBRARY").value_or(kUsualName);
-  // Its own symbols come first for it, or it would call a preloaded shim's in their place.
-  void* const handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+  void* const handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) fail(NCAST_UNSUPPORTED, "NCCL cannot be loaded: ", dlerror(), kAdvice);
   const NcclLibrary library = look_up(handle);
   if (const char* flaw = flaw_of(library)) fail(NCAST_UNSUPPORTED, file, " ", flaw, kAdvice);
+  bind_nccl_to_itself(handle);
   return library;
 }
 

@@ -1,25 +1,11 @@
 #include "cuda/collective/nccl_link.h"
 
-#include <algorithm>
-#include <array>
+#include "base/nccl_numbers.h"
 
 namespace narrowcast::cuda {
 namespace {
 
 using collective::Collective;
-
-/// In the order of NCCL's numbers.
-constexpr std::array kNcclTypes = {NCAST_INT8,     NCAST_UINT8,         NCAST_INT32,
-                                   NCAST_UINT32,   NCAST_INT64,         NCAST_UINT64,
-                                   NCAST_FLOAT16,  NCAST_FLOAT32,       NCAST_FLOAT64,
-                                   NCAST_BFLOAT16, NCAST_FLOAT8_E4M3FN, NCAST_FLOAT8_E5M2};
-constexpr std::array kNcclOperators = {Operator::kSum, Operator::kProd, Operator::kMax,
-                                       Operator::kMin, Operator::kAvg};
-
-template <class Table, class Value>
-size_t index_in(const Table& table, Value value) {
-  return std::find(table.begin(), table.end(), value) - table.begin();
-}
 
 }  // namespace
 
@@ -115,8 +101,8 @@ void NcclLink::check_reduction(const collective::Request& request) {
   const auto refuse = [](const auto&... reason) {
     fail(NCAST_UNSUPPORTED, "NCCL's own reduction ", reason..., "; use another algorithm");
   };
-  if (index_in(kNcclTypes, type.id) == kNcclTypes.size()) refuse("has no type ", name_of(type));
-  if (index_in(kNcclOperators, reduction.op) == kNcclOperators.size()) {
+  if (!to_nccl(kNcclTypes, type.id)) refuse("has no type ", name_of(type));
+  if (!to_nccl(kNcclOperators, static_cast<int32_t>(reduction.op))) {
     refuse("has no operator ", name_of(reduction.op));
   }
   if (request.wire) refuse("has no compressed wire");
@@ -136,8 +122,8 @@ void NcclLink::check_reduction(const collective::Request& request) {
 }
 
 void NcclLink::reduce(const collective::Request& request, cudaStream_t stream) {
-  const auto type = static_cast<ncclDataType_t>(index_in(kNcclTypes, request.input_format->id));
-  const auto op = static_cast<ncclRedOp_t>(index_in(kNcclOperators, request.reduction.op));
+  const auto type = to_nccl(kNcclTypes, request.input_format->id).value();
+  const auto op = to_nccl(kNcclOperators, static_cast<int32_t>(request.reduction.op)).value();
   const void* const input = request.input;
   void* const output = request.output;
   grouped("reducing", [&] {
