@@ -23,7 +23,7 @@ typedef struct {
   char internal[128];
 } ncclUniqueId;
 
-/* Callers may pass any number, so each enum ends in a value that makes them all valid in C++. */
+/* Callers may pass any number, so each enum ends in values that make them all valid in C++. */
 typedef enum {
   ncclSuccess,
   ncclUnhandledCudaError,
@@ -33,6 +33,7 @@ typedef enum {
   ncclInvalidUsage,
   ncclRemoteError,
   ncclInProgress,
+  ncclMinResult = INT_MIN,
   ncclMaxResult = INT_MAX
 } ncclResult_t;
 
@@ -49,6 +50,7 @@ typedef enum {
   ncclBfloat16,
   ncclFloat8e4m3,
   ncclFloat8e5m2,
+  ncclMinDataType = INT_MIN,
   ncclMaxDataType = INT_MAX
 } ncclDataType_t;
 
@@ -60,12 +62,14 @@ typedef enum {
   ncclMin,
   ncclAvg,
   ncclNumOps,
+  ncclMinRedOp = INT_MIN,
   ncclMaxRedOp = INT_MAX
 } ncclRedOp_t;
 
 typedef enum {
   ncclScalarDevice,
   ncclScalarHostImmediate,
+  ncclMinScalarResidence = INT_MIN,
   ncclMaxScalarResidence = INT_MAX
 } ncclScalarResidence_t;
 
