@@ -10,8 +10,8 @@
 
 namespace narrowcast::nccl {
 
-Comm::Comm(Core core, std::unique_ptr<Twin> twin, Setup setup)
-    : setup_(std::move(setup)), core_(std::move(core)), twin_(std::move(twin)) {
+Comm::Comm(Core core, std::unique_ptr<Twin> twin, Setup setup, uint64_t world)
+    : setup_(std::move(setup)), world_(world), core_(std::move(core)), twin_(std::move(twin)) {
   ncast_comm_state state{};
   state.size = sizeof state;
   check(ncast_comm_query(core_.get(), &state));

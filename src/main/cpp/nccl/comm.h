@@ -29,11 +29,13 @@ struct Setup {
 /// What an ncclComm_t stands for. Any thread may call any method.
 class Comm {
  public:
-  Comm(Core core, std::unique_ptr<Twin> twin, Setup setup);
+  /// `world` is the same on all ranks of a communicator, and differs between communicators.
+  Comm(Core core, std::unique_ptr<Twin> twin, Setup setup, uint64_t world);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
   int device() const { return setup_.device; }
+  uint64_t world() const { return world_; }
   const Setup& setup() const { return setup_; }
   const Twin& twin() const { return *twin_; }
 
@@ -71,6 +73,7 @@ class Comm {
   bool is_idle();
 
   const Setup setup_;
+  const uint64_t world_;
   const Core core_;
   /// After the core, so that real NCCL's kernels end before the core waits for the GPU.
   const std::unique_ptr<Twin> twin_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "nccl/errors.h"
@@ -29,11 +30,20 @@ void run(const Lanes<Key>& lanes) {
   for (std::future<void>& other : others) other.get();
 }
 
-/// Communicators that share a stream share a lane, so that all ranks queue them in one order.
-std::pair<int, const void*> lane_of(const Comm& comm, const Call& first) {
-  if (first.device == NCAST_CPU) return {NCAST_CPU, &comm};
-  return {first.device, first.stream};
-}
+/// Communicators that share a stream share a lane, so that all ranks queue them in one order. Ranks
+/// of one communicator never do, since each may wait for the other.
+class LaneChooser {
+ public:
+  using Key = std::tuple<int, const void*, int>;
+
+  Key lane_of(const Comm& comm, const Call& first) {
+    if (first.device == NCAST_CPU) return {NCAST_CPU, &comm, 0};
+    return {first.device, first.stream, ranks_seen_[{comm.world(), first.device, first.stream}]++};
+  }
+
+ private:
+  std::map<std::tuple<uint64_t, int, const void*>, int> ranks_seen_;
+};
 
 }  // namespace
 
@@ -44,9 +54,10 @@ Group& Group::of_this_thread() {
 
 void Group::end() {
   const Group ended = leave();
-  Lanes<std::pair<int, const void*>> calls;
+  LaneChooser chooser;
+  Lanes<LaneChooser::Key> calls;
   for (const Batch& batch : ended.batches_) {
-    calls[lane_of(*batch.comm, batch.calls.front())].emplace_back(
+    calls[chooser.lane_of(*batch.comm, batch.calls.front())].emplace_back(
         [&batch] { batch.comm->run(batch.calls); });
   }
   run(calls);

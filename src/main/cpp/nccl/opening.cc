@@ -1,5 +1,6 @@
 #include "nccl/opening.h"
 
+#include <random>
 #include <utility>
 
 #include "base/environment.h"
@@ -28,6 +29,11 @@ Core join(const ncclUniqueId& id, int rank, int size) {
   return Core(core);
 }
 
+template <class Value>
+ncast_buffer bytes_of(Value& value) {
+  return {&value, sizeof value, NCAST_UINT8, NCAST_CPU};
+}
+
 void broadcast(ncast_comm* core, const ncast_buffer& buffer) {
   ncast_request request{};
   request.size = sizeof request;
@@ -37,13 +43,11 @@ void broadcast(ncast_comm* core, const ncast_buffer& buffer) {
   check(ncast_comm_run(core, &request));
 }
 
-ncast_buffer bytes_of(ncclUniqueId& id) { return {&id, sizeof id, NCAST_UINT8, NCAST_CPU}; }
-
-/// The core sets up its GPU at its first call there, with all ranks. That call must not be a send,
-/// which only two of them make, nor one that a graph captures.
+/// This needs all ranks, so it cannot wait for a first call, which may be a send. A core that has
+/// no use for the GPU still serves host memory and the calls that fall back.
 void prepare_device(ncast_comm* core, int device) {
   if (device == NCAST_CPU || ncast_cuda_device_count() == 0) return;
-  broadcast(core, {nullptr, 0, NCAST_UINT8, device});
+  check(ncast_comm_open_device(core, device, nullptr));
 }
 
 /// Opened at once, since not every rank is there when the twin is first needed.
@@ -71,6 +75,13 @@ void broadcast(ncclComm_t real, ncclUniqueId& id, int device) {
   check(ncast_copy(&on_gpu, &on_host, nullptr));
 }
 
+std::shared_ptr<Comm> assemble(Core core, std::unique_ptr<Twin> twin, Setup setup) {
+  std::random_device random;
+  uint64_t world = std::uniform_int_distribution<uint64_t>()(random);
+  broadcast(core.get(), bytes_of(world));
+  return std::make_shared<Comm>(std::move(core), std::move(twin), std::move(setup), world);
+}
+
 }  // namespace
 
 Setup read_setup(int device, const ncclConfig_t* config) {
@@ -86,7 +97,7 @@ std::shared_ptr<Comm> open_around(Core core, Setup setup) {
   const driver::DeviceScope scope(setup.device);
   prepare_device(core.get(), setup.device);
   auto twin = std::make_unique<Twin>(open_real(core.get(), setup));
-  return std::make_shared<Comm>(std::move(core), std::move(twin), std::move(setup));
+  return assemble(std::move(core), std::move(twin), std::move(setup));
 }
 
 std::shared_ptr<Comm> open_around(ncclComm_t real, Setup setup) {
@@ -100,7 +111,7 @@ std::shared_ptr<Comm> open_around(ncclComm_t real, Setup setup) {
   broadcast(real, id, setup.device);
   Core core = join(id, rank, size);
   prepare_device(core.get(), setup.device);
-  return std::make_shared<Comm>(std::move(core), std::move(twin), std::move(setup));
+  return assemble(std::move(core), std::move(twin), std::move(setup));
 }
 
 }  // namespace narrowcast::nccl

@@ -1,5 +1,7 @@
 /* Stands in for both CUDA's driver and real NCCL: one GPU that owns all memory, and an NCCL that
  * only writes down its calls. */
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -95,6 +97,14 @@ ncclResult_t ncclAllGather(const void* input, void* output, size_t count, ncclDa
 ncclResult_t ncclAllReduce(const void* input, void* output, size_t count, ncclDataType_t type,
                            ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
   return note_on(comm, "allreduce", op);
+}
+
+/* Returns once two threads have called it, as ranks on one GPU's default stream do. */
+ncclResult_t ncclBroadcast(const void* input, void* output, size_t count, ncclDataType_t type,
+                           int root, ncclComm_t comm, cudaStream_t stream) {
+  static atomic_int callers;
+  for (++callers; callers < 2;) sched_yield();
+  return ncclSuccess;
 }
 
 ncclResult_t ncclSend(const void* input, size_t count, ncclDataType_t type, int peer,

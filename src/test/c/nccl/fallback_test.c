@@ -14,7 +14,7 @@ static bool real_nccl_got(const char* calls) {
   return is_equal;
 }
 
-static ncclComm_t join_with_fallback(const Job* job, const char* fallback) {
+static void use_fakes(const char* fallback) {
   // Its soname is libcuda.so.1, so the shim then finds it as the driver. It is also loaded
   // before the shim asks for it, as PyTorch loads real NCCL.
   void* fake = dlopen(getenv("FAKE_NVIDIA"), RTLD_NOW);
@@ -22,6 +22,10 @@ static ncclComm_t join_with_fallback(const Job* job, const char* fallback) {
   fake_calls = dlsym(fake, "fake_calls");
   setenv("NARROWCAST_NCCL_LIBRARY", getenv("FAKE_NVIDIA"), 1);
   setenv("NARROWCAST_NCCL_FALLBACK", fallback, 1);
+}
+
+static ncclComm_t join_with_fallback(const Job* job, const char* fallback) {
+  use_fakes(fallback);
   ncclConfig_t config = {sizeof config, 0xcafebeef, 22809, 0};
   ncclComm_t comm = NULL;
   OK(ncclCommInitRankConfig(&comm, job->size, job->id, job->rank, &config));
@@ -75,6 +79,18 @@ TEST(real_nccl_serves_what_the_shim_lacks_and_its_errors_come_back, 1) {
   OK(ncclCommGetAsyncError(comm, &error));
   FAILS(error, ncclSystemError, "fake trouble");
   OK(ncclCommDestroy(comm));
+}
+
+TEST(ranks_on_one_stream_of_one_gpu_run_side_by_side, 1) {
+  use_fakes("broadcast");
+  ncclComm_t comms[2];
+  FAILS(ncclCommInitAll(comms, 2, NULL), ncclInvalidArgument, "the devices are 0 to 0");
+  OK(ncclCommInitAll(comms, 2, (int[]){0, 0}));
+  int data = 0;
+  OK(ncclGroupStart());
+  for (int rank = 0; rank < 2; ++rank) OK(ncclBcast(&data, 1, ncclInt32, 0, comms[rank], NULL));
+  OK(ncclGroupEnd());
+  for (int rank = 0; rank < 2; ++rank) OK(ncclCommDestroy(comms[rank]));
 }
 
 TEST(with_real_nccl_an_id_listens_on_the_chosen_interface, 1) {
