@@ -76,7 +76,10 @@ def check_send_and_recv(rank, size):
         expect_equal(data, whole_numbers(7))
 
     before, after = (rank - 1) % size, (rank + 1) % size
-    ring = [dist.P2POp(dist.isend, whole_numbers(rank), after), dist.P2POp(dist.irecv, data, before)]
+    ring = [
+        dist.P2POp(dist.isend, whole_numbers(rank), after),
+        dist.P2POp(dist.irecv, data, before),
+    ]
     for work in dist.batch_isend_irecv(ring):
         work.wait()
     expect_equal(data, whole_numbers(before))
