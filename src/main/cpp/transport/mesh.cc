@@ -25,6 +25,10 @@ constexpr microseconds kSharedCoreYield{2};
 constexpr microseconds kLostSliceYield{1500};
 constexpr milliseconds kYieldPause{30};
 
+/// How long a rank that may not yield spins instead. It outlasts a peer's waking, or two ranks
+/// would take turns to sleep through every call.
+constexpr microseconds kSpinTime{50};
+
 /// A peer that exits without closing may have done its part, so others get this long to do theirs.
 constexpr milliseconds kGraceAfterDeath{400};
 
@@ -75,6 +79,10 @@ bool Mesh::yield_until(const std::function<bool()>& is_ready, Clock::time_point 
     // A look at a TCP link is a system call, which is pause enough.
     spins_ = layout_.has_tcp || shares_core_with_rank ? 0 : kSpins;
     if (layout_.has_tcp) flush();
+    if (is_ready()) return true;
+  }
+  while (Clock::now() - start < kSpinTime) {
+    relax();
     if (is_ready()) return true;
   }
   return false;

@@ -2,6 +2,7 @@ package org.narrowcast.cli;
 
 import java.util.Arrays;
 import java.util.LongSummaryStatistics;
+import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.CudaStream;
 import org.narrowcast.DataType;
@@ -40,9 +41,11 @@ record BenchTrial(
     for (int round = 0; round < 100; round++) {
       run(type.byteSize(2) * collective.shares(world.size()), 0, 200, false);
       if (sumOverRanks(System.nanoTime() - deadline > 0 ? 1 : 0) != 0) {
-        return;
+        break;
       }
     }
+    // The compiler's threads would otherwise take the ranks' cores during the first sizes.
+    LockSupport.parkNanos(200_000_000);
   }
 
   /** Rounds {@code bytes} down to whole elements for each rank. */
