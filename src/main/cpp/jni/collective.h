@@ -38,18 +38,25 @@ class JavaCaller {
     return answer || has_thrown ? 1 : 0;
   }
 
+  // Pins nest, for the input and the output of one step. They share the outermost, since a JVM may
+  // hand out a copy (as under -Xcheck:jni), and a second copy would undo the first one's writes.
   static void* pin(void* context) {
-    const auto* self = static_cast<JavaCaller*>(context);
-    return self->env_->GetPrimitiveArrayCritical(self->array_, nullptr);
+    auto* self = static_cast<JavaCaller*>(context);
+    if (self->pins_ == 0)
+      self->data_ = self->env_->GetPrimitiveArrayCritical(self->array_, nullptr);
+    if (self->data_ != nullptr) ++self->pins_;
+    return self->data_;
   }
 
   static void unpin(void* context, void* data) {
-    const auto* self = static_cast<JavaCaller*>(context);
-    self->env_->ReleasePrimitiveArrayCritical(self->array_, data, 0);
+    auto* self = static_cast<JavaCaller*>(context);
+    if (--self->pins_ == 0) self->env_->ReleasePrimitiveArrayCritical(self->array_, data, 0);
   }
 
   JNIEnv* env_;
   jarray array_;
+  void* data_ = nullptr;
+  int pins_ = 0;
   ncast_caller caller_;
 };
 
@@ -59,7 +66,7 @@ inline ncast_comm* comm_at(jlong address) { return reinterpret_cast<ncast_comm*>
 
 inline ncast_status open_communicator(JNIEnv* env, jclass, jobject, jlong options,
                                       ncast_comm** comm) {
-  const JavaCaller caller(env);
+  JavaCaller caller(env);
   ncast_comm_options full = *reinterpret_cast<const ncast_comm_options*>(options);
   full.caller = caller.get();
   return ncast_comm_open(&full, comm);
@@ -71,7 +78,7 @@ inline ncast_status split_communicator(JNIEnv* env, jclass, jobject, jlong comm,
 }
 
 inline ncast_status run_collective(JNIEnv* env, jclass, jobject array, jlong comm, jlong request) {
-  const JavaCaller caller(env, array);
+  JavaCaller caller(env, array);
   ncast_request full = *reinterpret_cast<const ncast_request*>(request);
   full.caller = caller.get();
   return ncast_comm_run(comm_at(comm), &full);
