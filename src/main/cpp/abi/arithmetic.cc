@@ -113,7 +113,9 @@ ncast_status ncast_reduce_scaled(const ncast_scaled* inputs, int32_t input_count
                                  const ncast_reduce_options* options, ncast_stream stream) {
   return guard([&] {
     require_inputs(inputs, input_count);
-    const Scaled to = read_scaled(required(output, "the output"), columns, "the output");
+    require_same_count(read_buffer(inputs[0].codes, "an input"),
+                       read_buffer(required(output, "the output").codes, "the output"));
+    const Scaled to = read_scaled(*output, columns, "the output");
     const Scheme scheme = read_scaled(inputs[0], columns, "an input").scheme;
     std::vector<ScaledData> data;
     for (int k = 0; k < input_count; ++k) {

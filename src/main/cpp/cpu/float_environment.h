@@ -26,11 +26,20 @@ class FloatEnvironment {
 
  private:
 #if defined(__x86_64__)
-  static constexpr uint64_t kControlBits = 0xFFC0;
-  static constexpr uint64_t kStandard = 0x1F80;
+  // MXCSR in the low half, and in the high half x87's control word, which governs float80.
+  static constexpr uint64_t kControlBits = 0x0F3F'0000'FFC0;
+  static constexpr uint64_t kStandard = 0x033F'0000'1F80;
 
-  static uint64_t read() { return _mm_getcsr(); }
-  static void write(uint64_t state) { _mm_setcsr(static_cast<uint32_t>(state)); }
+  static uint64_t read() {
+    uint16_t x87 = 0;
+    asm volatile("fnstcw %0" : "=m"(x87));
+    return uint64_t{x87} << 32 | _mm_getcsr();
+  }
+  static void write(uint64_t state) {
+    const auto x87 = static_cast<uint16_t>(state >> 32);
+    asm volatile("fldcw %0" : : "m"(x87) : "memory");
+    _mm_setcsr(static_cast<uint32_t>(state));
+  }
 #else
   static constexpr uint64_t kControlBits = ~uint64_t{0};
   static constexpr uint64_t kStandard = 0;

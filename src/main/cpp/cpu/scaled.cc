@@ -120,7 +120,15 @@ class Pipeline {
   /// Returns the run of one input as float32: where it lies, or decoded into `buffer`.
   const void* dequantize(const ScaledData& input, const Run& run, float* buffer) {
     const Format& code = plan_.input.code;
-    const void* codes = element_at(code, input.codes, position_of(run));
+    const int64_t at = position_of(run);
+    if (code.bits < 8 && at % 2 != 0) {
+      // An output's odd blocks can start a run in the middle of a byte.
+      buffer[0] = NarrowCodec(code).decode(load<uint8_t>(input.codes, at / 2) >> 4);
+      kernels_.decode(code, element_at(code, input.codes, at + 1), buffer + 1, run.count - 1);
+      if (plan_.input.is_scaled()) apply_scales(input.scales, run, buffer);
+      return buffer;
+    }
+    const void* codes = element_at(code, input.codes, at);
     if (code.id == NCAST_FLOAT32) return codes;
     if (dequantize_fused(input, run, buffer, false)) return buffer;
     if (code.id == NCAST_INT8) {

@@ -140,6 +140,20 @@ TEST_F(Kernels, TheCallersFloatingPointStateChangesNoBitAndIsKept) {
   EXPECT_EQ(sums[1], one);
 }
 
+#if defined(__x86_64__)
+TEST_F(Kernels, TheCallersRoundingDoesNotReachFloat80) {
+  const long double terms[] = {1, 1e-37L};
+  const void* inputs[] = {&terms[0], &terms[1]};
+  long double sum = 0;
+  const Format& type = kFormats[NCAST_FLOAT80];
+  std::fesetround(FE_UPWARD);
+  cpu.reduce(plan_reduction(type, type, 2, {}, NCAST_CPU), inputs, &sum, 1, {});
+  EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(sum, 1);
+}
+#endif
+
 TEST_F(Kernels, CallersShareTheWorkerThreads) {
   constexpr int64_t kCount = 1 << 20;
   const CastPlan plan = plan_cast(kFormats[NCAST_FLOAT32], kFormats[NCAST_BFLOAT16], {}, NCAST_CPU);

@@ -64,7 +64,7 @@ public final class CudaStream implements AutoCloseable {
   /** Makes this the calling thread's stream for its device until the scope is closed. */
   public Scope use() {
     handle.enter();
-    return new Scope(handle, CurrentStream.push(device, address));
+    return new Scope(handle, CurrentStream.push(device, address, handle));
   }
 
   /** Waits for the work that is queued on this stream. */

@@ -98,7 +98,7 @@ record HeapArray(Object array, DataType type, long count) {
   private void requireCountOf(Tensor tensor) {
     if (tensor.count() != count) {
       throw new IllegalArgumentException(
-          "the sizes differ: the array has %d values and the tensor has %d"
+          "the sizes differ: the array has %d values and the tensor has %d (two for a complex element)"
               .formatted(count, tensor.count()));
     }
   }

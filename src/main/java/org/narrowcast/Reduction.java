@@ -209,7 +209,8 @@ public final class Reduction implements Serializable {
    * Reduces the inputs, element by element, in one pass and with no allocation.
    *
    * @param inputs one or more, of one type, count and device
-   * @param output of any type; it may be one of the inputs, but may not overlap one in part
+   * @param output of 8 bits or more, and complex just if the inputs are; it may be one of the
+   *     inputs, but may not overlap one in part
    */
   public void apply(List<Tensor> inputs, Tensor output) {
     try (Call call = Call.begin()) {

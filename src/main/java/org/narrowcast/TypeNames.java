@@ -14,6 +14,26 @@ import java.util.regex.Pattern;
 /** The spellings of each type. */
 final class TypeNames {
   private static final Pattern MODULE = Pattern.compile("^(torch|numpy|np|jnp|ml_dtypes|tl)\\.");
+  private static final Pattern NUMPY = Pattern.compile("(numpy|np)\\.");
+
+  /** Names that mean something else after NumPy's prefix than they do to C or PyTorch. */
+  private static final Map<String, String> NUMPY_MEANINGS =
+      Map.of(
+          "float128",
+          "longdouble",
+          "complex256",
+          "clongdouble",
+          "int",
+          "int64",
+          "uint",
+          "uint64",
+          "float",
+          "float64",
+          "cfloat",
+          "complex128",
+          "byte",
+          "int8");
+
   private static final Set<String> ANY_FLOAT8 = Set.of("fp8", "f8", "float8");
   private static final int LONGEST_TO_CORRECT = 64;
 
@@ -29,7 +49,7 @@ final class TypeNames {
         add(type, "fp8_%1$s f8_%1$s fp8%1$s f8%1$s".formatted(type));
       }
     }
-    add(DataType.BOOL, "boolean MPI_C_BOOL MPI_CXX_BOOL");
+    add(DataType.BOOL, "boolean bool_ MPI_C_BOOL MPI_CXX_BOOL");
     for (int bits = 8; bits <= 64; bits *= 2) {
       add(
           parse("int" + bits),
@@ -40,11 +60,11 @@ final class TypeNames {
           "u%1$d uint%1$d_t ncclUint%1$d UCC_DT_UINT%1$d MPI_UINT%1$d_T".formatted(bits));
     }
     add(DataType.INT8, "char schar signed_char ncclChar MPI_CHAR MPI_SIGNED_CHAR");
-    add(DataType.UINT8, "uchar unsigned_char MPI_UNSIGNED_CHAR MPI_BYTE");
+    add(DataType.UINT8, "uchar ubyte unsigned_char MPI_UNSIGNED_CHAR MPI_BYTE");
     add(DataType.INT16, "short MPI_SHORT");
     add(DataType.UINT16, "ushort unsigned_short MPI_UNSIGNED_SHORT");
-    add(DataType.INT32, "int ncclInt MPI_INT MPI_INTEGER");
-    add(DataType.UINT32, "uint unsigned unsigned_int MPI_UNSIGNED");
+    add(DataType.INT32, "int intc ncclInt MPI_INT MPI_INTEGER");
+    add(DataType.UINT32, "uint uintc unsigned unsigned_int MPI_UNSIGNED");
     add(DataType.INT64, "long longlong long_long ptrdiff ptrdiff_t");
     add(DataType.INT64, "MPI_LONG MPI_LONG_LONG MPI_LONG_LONG_INT MPI_AINT MPI_OFFSET MPI_COUNT");
     add(DataType.UINT64, "ulong ulonglong unsigned_long unsigned_long_long size size_t");
@@ -60,7 +80,9 @@ final class TypeNames {
     add(DataType.FLOAT80, "fp80 f80");
     add(DataType.COMPLEX32, "c32 chalf float16_complex MPI_COMPLEX4");
     add(DataType.COMPLEX32, "MPIX_C_SHORT_FLOAT_COMPLEX MPIX_CXX_SHORT_FLOAT_COMPLEX");
-    add(DataType.COMPLEX64, "c64 cfloat float_complex float32_complex UCC_DT_FLOAT32_COMPLEX");
+    add(
+        DataType.COMPLEX64,
+        "c64 csingle cfloat float_complex float32_complex UCC_DT_FLOAT32_COMPLEX");
     add(
         DataType.COMPLEX64,
         "MPI_COMPLEX MPI_COMPLEX8 MPI_C_COMPLEX MPI_C_FLOAT_COMPLEX MPI_CXX_FLOAT_COMPLEX");
@@ -95,8 +117,8 @@ final class TypeNames {
     // \h covers the no-break spaces that come with text copied from a web page.
     String words = name.replaceAll("[\\h\\v]+", " ").strip().toLowerCase(Locale.ROOT);
     String key = MODULE.matcher(words).replaceFirst("").replace(' ', '_').replace('-', '_');
-    if (words.matches("(numpy|np)\\.(float128|complex256)")) {
-      key = key.equals("float128") ? "longdouble" : "clongdouble";
+    if (NUMPY.matcher(words).lookingAt()) {
+      key = NUMPY_MEANINGS.getOrDefault(key, key);
     }
     Spelling found = SPELLINGS.get(key);
     if (found != null) {

@@ -31,10 +31,10 @@ class DataTypeTest {
     "float16, fp16|half|f16|' FP16\t'|MPIX_SHORT_FLOAT|MPIX_C_FLOAT16|MPI_REAL2|ncclHalf|np.float16",
     "bfloat16, bf16|torch.bfloat16|BF16|ncclBfloat16",
     "float32, float|F32|MPI_FLOAT",
-    "float64, double|MPI_DOUBLE",
+    "float64, double|MPI_DOUBLE|np.float",
     "int32, int|I32",
     "int64, long|longlong|ptrdiff|long long",
-    "uint64, ulonglong|size|unsigned long long",
+    "uint64, ulonglong|np.uint|size|unsigned long long",
     "float128, float128|MPI_REAL16",
     "e4m3fn, e4m3|float8_e4m3fn|F8_E4M3|ncclFloat8e4m3|f8e4m3|torch.float8_e4m3fn",
     "e5m2, f8e5m2|F8_E5M2|ncclFloat8e5m2",
@@ -43,7 +43,7 @@ class DataTypeTest {
     "e4m3b15fn, fp8e4b15",
     "complex32, MPIX_C_SHORT_FLOAT_COMPLEX|MPIX_CXX_SHORT_FLOAT_COMPLEX|MPI_COMPLEX4",
     "complex64, float32_complex",
-    "complex128, float64_complex"
+    "complex128, float64_complex|numpy.cfloat"
   })
   void otherSystemsSpellingsWork(String type, String spellings) {
     for (String spelling : spellings.replace("'", "").split("\\|", -1)) {

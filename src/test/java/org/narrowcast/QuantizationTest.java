@@ -98,6 +98,20 @@ class QuantizationTest {
   }
 
   @OnEveryDevice
+  void fourBitValuesGoIntoBlocksThatSplitTheirBytes(Device device) {
+    Codes input = Codes.random(DataType.FLOAT4_E2M1FN, 4000, new Random(4));
+    for (String name : List.of("int8/33", "e4m3fn/1025")) {
+      try (Tensor values = input.on(device);
+          QuantizedTensor quantized = Quantization.parse(name).quantize(values)) {
+        assertHolds(
+            quantized,
+            QuantizationOracle.of(Quantization.parse(name), floatsOf(input), 4000),
+            name);
+      }
+    }
+  }
+
+  @OnEveryDevice
   void tensorsLargeEnoughForThreadsAndStreamingAreRight(Device device) {
     int rows = 1200;
     int columns = 1024;
@@ -185,6 +199,9 @@ class QuantizationTest {
       assertThatThrownBy(() -> Reduction.sum().exact().applyQuantized(List.of(flat), floats))
           .isInstanceOf(UnsupportedOperationException.class)
           .hasMessageContaining("in float32");
+      assertThatIllegalArgumentException()
+          .isThrownBy(() -> flat.copyTo(floats.slice(0, 5)))
+          .withMessageContainingAll("sizes differ", "6", "5");
       assertThatIllegalArgumentException()
           .isThrownBy(() -> QuantizedTensor.wrap(scheme, flat.codes(), floats))
           .withMessageContaining("e8m0fnu scales of shape [1]");

@@ -8,14 +8,21 @@ import org.narrowcast.Device;
  *
  * @param device the stream's device
  * @param address the {@code cudaStream_t}
+ * @param handle kept reachable, so that no cleaner destroys a stream that is current; or null
  * @param outer what was current before
  */
-public record CurrentStream(Device device, long address, @Nullable CurrentStream outer) {
+public record CurrentStream(
+    Device device, long address, @Nullable Handle handle, @Nullable CurrentStream outer) {
   private static final ThreadLocal<@Nullable CurrentStream> INNERMOST = new ThreadLocal<>();
 
   /** Makes a stream current on this thread until {@link #pop}. */
   public static CurrentStream push(Device device, long address) {
-    CurrentStream pushed = new CurrentStream(device, address, INNERMOST.get());
+    return push(device, address, null);
+  }
+
+  /** The same, for a stream that this library may own. */
+  public static CurrentStream push(Device device, long address, @Nullable Handle handle) {
+    CurrentStream pushed = new CurrentStream(device, address, handle, INNERMOST.get());
     INNERMOST.set(pushed);
     return pushed;
   }
