@@ -20,6 +20,8 @@
   <modules>
     <module>src</module>
     <module>platform/cpu</module>
+    <module>platform/bom</module>
+    <module>platform/tests</module>
     <module>cli</module>
     <module>integrations/spark</module>
     <module>integrations/djl</module>
@@ -34,6 +36,8 @@
     -Dwerror=-g              lists every warning, where -Werror stops at the first file with one
     -DcpuOnly                skips the GPU jars, as does having no nvcc under -Dcuda.home
     -Dcuda.architectures=... lists the GPUs to compile for, as CMAKE_CUDA_ARCHITECTURES does
+    -Parm64                  cross-compiles the linux-arm64 jar too, with -Darm64.compiler
+    -Prelease                adds source and Javadoc jars; scripts/release uses it
   -->
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
@@ -46,7 +50,7 @@
     <pytorch.version>2.7.1</pytorch.version>
     <cuda.presets.version>13.1-9.19-1.5.13</cuda.presets.version>
     <cuda.home>/usr/local/cuda</cuda.home>
-    <cuda.architectures>75-virtual;90-real</cuda.architectures>
+    <cuda.architectures>75-virtual;89-virtual;90-real</cuda.architectures>
     <narrowcast.cuda>OFF</narrowcast.cuda>
     <narrowcast.gpu.phase>none</narrowcast.gpu.phase>
     <narrowcast.host>linux-x86_64</narrowcast.host>
@@ -169,6 +173,11 @@
           <version>3.5.1</version>
         </plugin>
         <plugin>
+          <groupId>org.codehaus.mojo</groupId>
+          <artifactId>flatten-maven-plugin</artifactId>
+          <version>1.7.3</version>
+        </plugin>
+        <plugin>
           <groupId>com.diffplug.spotless</groupId>
           <artifactId>spotless-maven-plugin</artifactId>
           <version>3.11.0</version>
@@ -203,6 +212,58 @@
         <narrowcast.gpu.phase>package</narrowcast.gpu.phase>
         <narrowcast.platform>narrowcast-platform-gpu</narrowcast.platform>
       </properties>
+    </profile>
+
+    <profile>
+      <id>on-arm64</id>
+      <activation>
+        <os>
+          <arch>aarch64</arch>
+        </os>
+      </activation>
+      <properties>
+        <narrowcast.host>linux-arm64</narrowcast.host>
+      </properties>
+    </profile>
+
+    <profile>
+      <id>release</id>
+      <properties>
+        <cuda.architectures>75-real;80-real;90-real;100</cuda.architectures>
+      </properties>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.3.1</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.11.3</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+                <configuration>
+                  <doclint>all,-missing</doclint>
+                  <excludePackageNames>org.narrowcast.internal</excludePackageNames>
+                  <detectOfflineLinks>false</detectOfflineLinks>
+                  <notimestamp>true</notimestamp>
+                  <quiet>true</quiet>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
 
     <profile>

@@ -16,6 +16,7 @@
     <native.libraries>${output}/native/lib</native.libraries>
     <!-- JavaCPP generates code that has these. -->
     <lint.exceptions>,-unchecked,-rawtypes</lint.exceptions>
+    <preset.classes>${output}/preset-classes</preset.classes>
     <generated.java>${output}/generated-sources/javacpp</generated.java>
     <generated.jni>${output}/generated-sources/jni</generated.jni>
   </properties>
@@ -42,7 +43,12 @@
     <testSourceDirectory>test/java</testSourceDirectory>
     <resources>
       <resource>
-        <directory>main/resources</directory>
+        <directory>..</directory>
+        <targetPath>META-INF</targetPath>
+        <includes>
+          <include>LICENSE</include>
+          <include>NOTICE</include>
+        </includes>
       </resource>
     </resources>
     <testResources>
@@ -63,11 +69,18 @@
               <goal>compile</goal>
             </goals>
             <configuration>
+              <outputDirectory>${preset.classes}</outputDirectory>
               <proc>none</proc>
               <useIncrementalCompilation>false</useIncrementalCompilation>
               <includes>
                 <include>**/AbiPreset.java</include>
               </includes>
+            </configuration>
+          </execution>
+          <execution>
+            <id>default-testCompile</id>
+            <configuration>
+              <useModulePath>false</useModulePath>
             </configuration>
           </execution>
         </executions>
@@ -90,6 +103,7 @@
             </goals>
             <configuration>
               <classOrPackageName>org.narrowcast.internal.AbiPreset</classOrPackageName>
+              <classPath>${preset.classes}</classPath>
               <outputDirectory>${generated.java}</outputDirectory>
               <targetDirectory>${generated.java}</targetDirectory>
             </configuration>
@@ -108,6 +122,24 @@
               </classOrPackageNames>
               <outputDirectory>${generated.jni}</outputDirectory>
               <compile>false</compile>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <!-- Added only now, since the preset is compiled alone, before the module is whole. -->
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>build-helper-maven-plugin</artifactId>
+        <executions>
+          <execution>
+            <phase>process-sources</phase>
+            <goals>
+              <goal>add-source</goal>
+            </goals>
+            <configuration>
+              <sources>
+                <source>main/module</source>
+              </sources>
             </configuration>
           </execution>
         </executions>
@@ -159,6 +191,11 @@
               <includes>
                 <include>**/${narrowcast.host}/**</include>
               </includes>
+              <archive>
+                <manifestEntries>
+                  <Automatic-Module-Name>org.narrowcast.natives</Automatic-Module-Name>
+                </manifestEntries>
+              </archive>
             </configuration>
           </execution>
           <execution>
@@ -173,6 +210,11 @@
               <includes>
                 <include>**/${narrowcast.host}-gpu/**</include>
               </includes>
+              <archive>
+                <manifestEntries>
+                  <Automatic-Module-Name>org.narrowcast.natives.gpu</Automatic-Module-Name>
+                </manifestEntries>
+              </archive>
             </configuration>
           </execution>
         </executions>
@@ -181,6 +223,65 @@
   </build>
 
   <profiles>
+    <profile>
+      <id>arm64</id>
+      <properties>
+        <arm64.compiler>aarch64-linux-gnu-g++</arm64.compiler>
+        <arm64.build>${output}/native-arm64</arm64.build>
+      </properties>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>org.codehaus.mojo</groupId>
+            <artifactId>exec-maven-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>native-arm64</id>
+                <phase>process-classes</phase>
+                <goals>
+                  <goal>exec</goal>
+                </goals>
+                <configuration>
+                  <executable>bash</executable>
+                  <environmentVariables>
+                    <NARROWCAST_BUILD_DIR>${arm64.build}</NARROWCAST_BUILD_DIR>
+                  </environmentVariables>
+                  <arguments>
+                    <argument>${project.basedir}/../cppbuild.sh</argument>
+                    <argument>-DJAVA_HOME=${java.home}</argument>
+                    <argument>-DNARROWCAST_JNI_SOURCES=${generated.jni}</argument>
+                    <argument>-DCMAKE_SYSTEM_NAME=Linux</argument>
+                    <argument>-DCMAKE_SYSTEM_PROCESSOR=aarch64</argument>
+                    <argument>-DCMAKE_CXX_COMPILER=${arm64.compiler}</argument>
+                  </arguments>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-jar-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>arm64</id>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+                <configuration>
+                  <classifier>linux-arm64</classifier>
+                  <classesDirectory>${arm64.build}/lib</classesDirectory>
+                  <archive>
+                    <manifestEntries>
+                      <Automatic-Module-Name>org.narrowcast.natives.arm</Automatic-Module-Name>
+                    </manifestEntries>
+                  </archive>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+
     <profile>
       <!-- The default run takes this CPU's best target. A target that it lacks is skipped. -->
       <id>every-code-path</id>

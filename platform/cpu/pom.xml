@@ -26,4 +26,41 @@
       <classifier>${narrowcast.host}</classifier>
     </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <!-- The installed POM names the classifiers that were built, whatever profiles its user has. -->
+      <plugin>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>flatten-maven-plugin</artifactId>
+        <executions>
+          <execution>
+            <phase>process-resources</phase>
+            <goals>
+              <goal>flatten</goal>
+            </goals>
+            <configuration>
+              <outputDirectory>${project.build.directory}</outputDirectory>
+              <flattenMode>oss</flattenMode>
+              <embedBuildProfileDependencies>true</embedBuildProfileDependencies>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
+
+  <profiles>
+    <profile>
+      <id>arm64</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.narrowcast</groupId>
+          <artifactId>narrowcast</artifactId>
+          <version>${project.version}</version>
+          <classifier>linux-arm64</classifier>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

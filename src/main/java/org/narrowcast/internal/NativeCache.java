@@ -14,6 +14,7 @@ import java.util.UUID;
 import java.util.zip.CRC32;
 import java.util.zip.CheckedInputStream;
 import org.bytedeco.javacpp.Loader;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps JavaCPP's cache from serving another build's native code. JavaCPP tells files apart by the
@@ -25,12 +26,20 @@ final class NativeCache {
   static void refresh() throws IOException {
     for (String variant : List.of("", "-gpu")) {
       for (String library : List.of("libnarrowcast.so", "libjninarrowcast.so")) {
-        URL resource = AbiPreset.class.getResource(Loader.getPlatform() + variant + "/" + library);
+        URL resource = find(variant, library);
         if (resource != null) {
           refresh(resource);
         }
       }
     }
+  }
+
+  /** Asks the class loader, since as a module this class would search only its own jar. */
+  static @Nullable URL find(String variant, String library) {
+    String folder = AbiPreset.class.getPackageName().replace('.', '/');
+    return AbiPreset.class
+        .getClassLoader()
+        .getResource(folder + "/" + Loader.getPlatform() + variant + "/" + library);
   }
 
   /** Replaces a stale copy by renaming, which is safe while other JVMs do the same or run it. */

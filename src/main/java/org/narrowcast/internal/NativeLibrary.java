@@ -63,12 +63,21 @@ public final class NativeLibrary {
           + platform
           + ". Only DataType's single values work here.";
     }
-    if (AbiPreset.class.getResource(platform + "/libnarrowcast.so") == null
-        && AbiPreset.class.getResource(platform + "-gpu/libnarrowcast.so") == null) {
+    // Compared without a dotted name, which a relocating tool would rewrite too.
+    if (!Loader.class.getName().replace('.', ' ').equals("org bytedeco javacpp Loader")
+        || !Abi.class.getName().replace('.', ' ').equals("org narrowcast internal Abi")) {
+      return "Narrowcast's native code finds its classes by name, but they were relocated to "
+          + Loader.class.getPackageName()
+          + " and "
+          + Abi.class.getPackageName()
+          + ". Exclude JavaCPP's and Narrowcast's packages from the relocation.";
+    }
+    if (NativeCache.find("", "libnarrowcast.so") == null
+        && NativeCache.find("-gpu", "libnarrowcast.so") == null) {
       return "Narrowcast's native code is not on the class path. Depend on"
           + " org.narrowcast:narrowcast-platform, or add "
           + jar
-          + ".";
+          + ". On the module path, add --add-modules ALL-MODULE-PATH.";
     }
     return "Narrowcast's native code did not load: "
         + failure
