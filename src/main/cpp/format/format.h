@@ -71,7 +71,8 @@ struct Format {
 
   /// The exponent of the largest finite value.
   HOST_DEVICE constexpr int max_exponent() const {
-    const bool top_is_special = specials == Specials::kIeee || specials == Specials::kTopAndMinusZero;
+    const bool top_is_special =
+        specials == Specials::kIeee || specials == Specials::kTopAndMinusZero;
     return (1 << exponent_bits) - (top_is_special ? 2 : 1) - bias;
   }
 

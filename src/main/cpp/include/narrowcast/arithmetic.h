@@ -26,7 +26,8 @@ typedef struct ncast_cast_options {
   int32_t rounding;
   int32_t overflow;
   uint64_t seed;
-  /* The index that stochastic rounding gives element 0, for a call that is a piece of a larger one. */
+  /* The index that stochastic rounding gives element 0, for a call that is a piece of a larger one.
+   */
   int64_t first_index;
 } ncast_cast_options;
 
