@@ -56,7 +56,7 @@ class Routes {
   Range share(int rank) const {
     const Format& format = *request_.input_format;
     const int64_t begin = starts_.empty() ? rank * request_.count : starts_[rank];
-    const int64_t count = starts_.empty() ? request_.count : request_.counts[rank];
+    const int64_t count = starts_.empty() ? request_.count : starts_[rank + 1] - begin;
     return {format.bytes_for(begin), format.bytes_for(begin) + format.bytes_for(count)};
   }
 

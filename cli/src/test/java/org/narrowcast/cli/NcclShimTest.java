@@ -27,8 +27,10 @@ class NcclShimTest {
   private static String runAfter(String line, List<String> program) throws Exception {
     List<String> command = new ArrayList<>(List.of("sh", "-c", line + "exec \"$@\"", "-"));
     command.addAll(program);
-    Process process =
-        new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
+    ProcessBuilder launch = new ProcessBuilder(command);
+    // The shim stands alone here: real NCCL refuses one process's ranks on one GPU.
+    launch.environment().remove("NARROWCAST_NCCL_LIBRARY");
+    Process process = launch.redirectError(ProcessBuilder.Redirect.INHERIT).start();
     try {
       String output = new String(process.getInputStream().readAllBytes(), UTF_8);
       assertThat(process.waitFor()).as(output).isZero();
