@@ -37,7 +37,7 @@
     -DcpuOnly                skips the GPU jars, as does having no nvcc under -Dcuda.home
     -Dcuda.architectures=... lists the GPUs to compile for, as CMAKE_CUDA_ARCHITECTURES does
     -Parm64                  cross-compiles the linux-arm64 jar too, with -Darm64.compiler
-    -Prelease                adds source and Javadoc jars; scripts/release uses it
+    -Prelease                adds source and Javadoc jars, and code for sm_75 to sm_100
   -->
   <properties>
     <maven.compiler.release>17</maven.compiler.release>

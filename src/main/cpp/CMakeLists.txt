@@ -51,7 +51,8 @@ endfunction()
 set(core_objects $<TARGET_OBJECTS:core>)
 add_cpu_target(portable -DNARROWCAST_PORTABLE)
 if(platform STREQUAL "linux-arm64")
-  add_cpu_target(neon)
+  # Highway marks its functions as needing crypto, though none that we call uses it.
+  add_cpu_target(neon -march=armv8-a+crypto)
 else()
   # GCC 12's own AVX-512 header sets off its warnings about uninitialized values.
   set(avx2 -mavx2 -mbmi -mbmi2 -mfma -mf16c -DHWY_DISABLE_PCLMUL_AES)

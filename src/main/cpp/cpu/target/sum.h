@@ -75,16 +75,12 @@ class Summer {
     const In in(input_);
     alignas(64) char padded[kGroup * 4];
     memset(padded, 0, kGroup * In::kBytes);
-    Group sum{};
-    for (int k = 0; k < job_.input_count; ++k) {
+    const auto term = [&](int k) {
       memcpy(padded, input_at(k, at), size * In::kBytes);
-      const Group term = in.upcast(padded);
-      if (k == 0) {
-        sum = term;
-      } else {
-        accumulate(sum, term);
-      }
-    }
+      return in.upcast(padded);
+    };
+    Group sum = term(0);
+    for (int k = 1; k < job_.input_count; ++k) accumulate(sum, term(k));
     if (job_.divisor != 1) divide(sum, static_cast<float>(job_.divisor));
     Out(job_.encoding).downcast(sum, padded, job_.first_index + at, false);
     memcpy(output_at(at), padded, size * Out::kBytes);
