@@ -9,7 +9,7 @@ namespace narrowcast::collective {
 
 class Communicator;
 
-/// The ways to run a collective on a GPU. docs/gpu.md describes them.
+/// The ways to run a collective on a GPU. docs/gpu-and-nccl.md describes them.
 enum class DeviceAlgorithm : uint8_t {
   kAllPairPacket,
   kPacket,

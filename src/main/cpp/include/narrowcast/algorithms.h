@@ -1,5 +1,5 @@
 /* Choosing how a collective runs: on which GPU, by which algorithm, or by one of your own.
- * docs/gpu.md describes the built-in ones. */
+ * docs/gpu-and-nccl.md describes the built-in ones. */
 #ifndef NARROWCAST_ALGORITHMS_H_
 #define NARROWCAST_ALGORITHMS_H_
 
