@@ -12,7 +12,7 @@ struct Reach {
   bool shares_buffers;
 };
 
-/// The thresholds are where the curves in docs/performance/gpu-collectives.md cross.
+/// The thresholds are where the curves in docs/performance.md cross.
 inline collective::DeviceAlgorithm choose_algorithm(const collective::Request& request,
                                                     const Reach& reach) {
   using A = collective::DeviceAlgorithm;
