@@ -1,4 +1,4 @@
-/** JMH benchmarks, and the programs that print them as ratios to their peers. */
+/** The Java side of {@code benchmarks/run}: Narrowcast's work, and its peers in plain Java. */
 @NullMarked
 package org.narrowcast.benchmarks;
 

@@ -1,7 +1,5 @@
 package org.narrowcast.benchmarks.spark;
 
-import static java.util.Locale.ROOT;
-
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -20,14 +18,14 @@ import org.narrowcast.spark.SparkCollectives;
  * Ways that are compared take turns, and every result is checked.
  */
 public final class Iterations {
-  private static final String BROADCAST = "broadcast + treeAggregate";
-  private static final String LEAN_BROADCAST = "broadcast + tree, empty zero";
-  private static final String LEAN_TREE = "treeAggregate, empty zero";
-  private static final String SUM = "sumFloats";
-  private static final String SOCKET = "Java NIO exchange";
-  private static final String ARRAY = "allReduce(float[])";
-  private static final String TENSOR = "allReduce(Tensor)";
-  private static final String COPY = "System.arraycopy in each task";
+  private static final String BROADCAST = "broadcast";
+  private static final String LEAN_BROADCAST = "lean-broadcast";
+  private static final String LEAN_TREE = "lean-tree";
+  private static final String SUM = "sum-floats";
+  private static final String SOCKET = "socket";
+  private static final String ARRAY = "array";
+  private static final String TENSOR = "tensor";
+  private static final String COPY = "copy";
   private static final int STEPS_IN_A_TURN = 8;
 
   private Iterations() {}
@@ -51,16 +49,7 @@ public final class Iterations {
                 rows, (world, unused) -> List.of(inTask(world, length, turns)).iterator())
             .first();
     timings.addAll(onDriver(spark, rows, length, jobs));
-
-    System.out.printf("2^%d floats, median%n", power);
-    for (String way : timings.ways()) {
-      System.out.printf(ROOT, "  %-30s %9.2f ms%n", way, timings.median(way));
-    }
-    for (String peer : List.of(BROADCAST, LEAN_BROADCAST, SOCKET)) {
-      printRatio(timings, ARRAY, peer);
-      printRatio(timings, TENSOR, peer);
-    }
-    printRatio(timings, SUM, LEAN_TREE);
+    timings.print(length);
   }
 
   /** Cancels ranks that wait for each other, and then runs a job that needs both their slots. */
@@ -81,9 +70,7 @@ public final class Iterations {
       throw new IllegalStateException("the job ended before it was cancelled");
     }
     check(SparkCollectives.sumFloats(rows, 1, Iterations::addRow), 3);
-    System.out.printf(
-        "From a cancellation to the end of the next job: %d ms%n",
-        (System.nanoTime() - start) / 1_000_000);
+    System.out.println("cancel\t" + (System.nanoTime() - start) / 1e9);
   }
 
   private static Timings inTask(Communicator world, int length, int turns) throws Exception {
@@ -126,8 +113,7 @@ public final class Iterations {
       timings.time(BROADCAST, () -> broadcastAndSum(spark, rows, zeros, zeros));
       timings.time(LEAN_BROADCAST, () -> broadcastAndSum(spark, rows, zeros, empty));
       timings.time(LEAN_TREE, () -> treeSum(rows, length, empty));
-      timings.time(
-          "sumFloats of one float", () -> SparkCollectives.sumFloats(rows, 1, Iterations::addRow));
+      timings.time("empty-job", () -> SparkCollectives.sumFloats(rows, 1, Iterations::addRow));
       timings.time(
           SUM, () -> check(SparkCollectives.sumFloats(rows, length, Iterations::addRow), 3));
     }
@@ -175,10 +161,5 @@ public final class Iterations {
         throw new IllegalStateException("element " + i + " is " + sum[i] + ", not " + expected);
       }
     }
-  }
-
-  private static void printRatio(Timings timings, String ours, String peer) {
-    double ratio = timings.median(peer) / timings.median(ours);
-    System.out.printf(ROOT, "  %s is %.1fx as fast as %s%n", ours, ratio, peer);
   }
 }

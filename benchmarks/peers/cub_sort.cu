@@ -1,4 +1,4 @@
-// The peer of the GPU sort. ratios.py compiles and loads this.
+// The peer of the GPU sort. tensor_libraries.py compiles and loads this.
 
 #include <cuda_bf16.h>
 

@@ -1,3 +1,5 @@
+package org.narrowcast.benchmarks;
+
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -13,15 +15,7 @@ import org.narrowcast.io.FileFormat;
 import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFileWriter;
 
-/**
- * Times {@code narrowcast convert} against {@code cp} on a bfloat16 checkpoint of 5 GiB, in turns.
- *
- * <pre>
- * java -cp cli/target/narrowcast-cli.jar benchmarks/files/ConvertSpeed.java FOLDER [ROUNDS [FORMAT...]]
- * </pre>
- *
- * <p>The checkpoint stays in the folder for the next run.
- */
+/** Times {@code cp}, and then {@code narrowcast convert}, on a bfloat16 checkpoint of 5 GiB. */
 public final class ConvertSpeed {
   private static final long BYTES = 5L << 30;
 
@@ -38,39 +32,33 @@ public final class ConvertSpeed {
     {4096}
   };
 
-  private record Result(double seconds, long anonymousKib) {}
+  private record Result(double seconds, long anonymousBytes) {}
 
   private ConvertSpeed() {}
 
-  public static void main(String[] arguments) throws Exception {
+  /** Takes a folder, where the checkpoint stays for the next turn, and the format to convert to. */
+  public static void main(String[] arguments) throws IOException, InterruptedException {
     Path in = Path.of(arguments[0], "bfloat16.safetensors");
     Path out = in.resolveSibling("result.safetensors");
-    int rounds = arguments.length > 1 ? Integer.parseInt(arguments[1]) : 5;
-    List<String> formats =
-        arguments.length > 2
-            ? List.of(arguments).subList(2, arguments.length)
-            : List.of("e4m3fn/128x128");
     if (!Files.exists(in)) {
       writeCheckpoint(in);
     }
-    String java = Path.of(System.getProperty("java.home"), "bin", "java").toString();
-    String jar = System.getProperty("java.class.path");
-    for (String format : formats) {
-      double[] ratios = new double[rounds];
-      for (int i = 0; i < rounds; i++) {
-        Result copy = time(out, "cp", "--reflink=never", in.toString(), out.toString());
-        Result convert =
-            time(out, java, "-jar", jar, "convert", in.toString(), out.toString(), "--to", format);
-        ratios[i] = convert.seconds() / copy.seconds();
-        System.out.printf(
-            "%s: cp %.2f s, convert %.2f s, at most %d MiB anonymous%n",
-            format, copy.seconds(), convert.seconds(), convert.anonymousKib() >> 10);
-      }
-      Arrays.sort(ratios);
-      System.out.printf(
-          "%s: %.2f of cp's time (%.2f to %.2f)%n",
-          format, ratios[rounds / 2], ratios[0], ratios[rounds - 1]);
-    }
+    Result copy = time(out, "cp", "--reflink=never", in.toString(), out.toString());
+    Result convert =
+        time(
+            out,
+            Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+            "-cp",
+            System.getProperty("java.class.path"),
+            "org.narrowcast.cli.Main",
+            "convert",
+            in.toString(),
+            out.toString(),
+            "--to",
+            arguments[1]);
+    System.out.println("cp\t" + copy.seconds());
+    System.out.println("convert\t" + convert.seconds());
+    System.out.println("memory\t" + convert.anonymousBytes());
   }
 
   private static void writeCheckpoint(Path path) throws IOException {
@@ -96,7 +84,8 @@ public final class ConvertSpeed {
     }
   }
 
-  private static Result time(Path output, String... command) throws Exception {
+  private static Result time(Path output, String... command)
+      throws IOException, InterruptedException {
     long start = System.nanoTime();
     Process process =
         new ProcessBuilder(command)
@@ -105,7 +94,7 @@ public final class ConvertSpeed {
             .start();
     long peak = 0;
     while (!process.waitFor(50, TimeUnit.MILLISECONDS)) {
-      peak = Math.max(peak, anonymousKib(process));
+      peak = Math.max(peak, anonymousBytes(process));
     }
     double seconds = (System.nanoTime() - start) / 1e9;
     if (process.exitValue() != 0) {
@@ -115,12 +104,9 @@ public final class ConvertSpeed {
     return new Result(seconds, peak);
   }
 
-  private static long anonymousKib(Process process) {
+  private static long anonymousBytes(Process process) {
     try {
-      return Files.readAllLines(Path.of("/proc", Long.toString(process.pid()), "status")).stream()
-          .filter(line -> line.startsWith("RssAnon:"))
-          .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", "")))
-          .sum();
+      return Memory.status(process.toHandle(), "RssAnon");
     } catch (IOException justEnded) {
       return 0;
     }

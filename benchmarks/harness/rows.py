@@ -1,0 +1,67 @@
+"""What a row of the table is: our work, its peers, and how their times become a figure."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from .contenders import Contender
+
+OURS = "Narrowcast"
+
+
+@dataclass(frozen=True)
+class Side:
+    """One contender's part in a row."""
+
+    label: str
+    contender: Contender
+    job: str
+    quantity: str = "seconds"
+
+
+class Kind(Enum):
+    SPEED = auto()  # The peer's time over ours. The target is a floor; all others are ceilings.
+    COST = auto()  # Our time over the peer's.
+    SECONDS = auto()  # Our time alone.
+    BYTES = auto()  # Our bytes, less the peer's if there is one.
+
+
+@dataclass(frozen=True)
+class Versus:
+    """One line of the table. `weight` is our bytes over the peer's, where rates are compared."""
+
+    peer: Side | None
+    target: float | None = None
+    kind: Kind = Kind.SPEED
+    weight: float = 1
+
+    def figures(self, ours: list[float], theirs: list[float]) -> list[float]:
+        """Returns a figure for each turn that both sides took."""
+        if self.peer is None:
+            return ours
+        if self.kind is Kind.SPEED:
+            return [self.weight * their / our for our, their in zip(ours, theirs)]
+        if self.kind is Kind.COST:
+            return [our / their for our, their in zip(ours, theirs)]
+        return [our - their for our, their in zip(ours, theirs)]
+
+    def is_met_by(self, figure: float) -> bool:
+        if self.target is None:
+            return True
+        return figure >= self.target if self.kind is Kind.SPEED else figure <= self.target
+
+
+@dataclass(frozen=True)
+class Row:
+    group: str
+    title: str
+    ours: Side
+    versus: tuple[Versus, ...]
+    turns: int = 9
+
+    @property
+    def name(self) -> str:
+        return f"{self.group}: {self.title}"
+
+    @property
+    def sides(self) -> list[Side]:
+        return [self.ours, *(versus.peer for versus in self.versus if versus.peer)]

@@ -1,0 +1,131 @@
+"""Turns results into Markdown tables."""
+
+from collections import Counter
+from dataclasses import dataclass
+from statistics import median
+
+from .results import Results
+from .rows import OURS, Kind, Row, Versus
+
+
+def number(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
+
+
+def duration(seconds: float) -> str:
+    for unit, name in ((1, "s"), (1e-3, "ms"), (1e-6, "us")):
+        if seconds >= unit:
+            return f"{number(seconds / unit)} {name}"
+    return f"{number(seconds / 1e-9)} ns"
+
+
+def size(count: float) -> str:
+    for unit, name in ((1 << 20, "MiB"), (1 << 10, "KiB")):
+        if abs(count) >= unit:
+            return f"{count / unit:.0f} {name}"
+    return f"{count:.0f} B"
+
+
+def show(kind: Kind, figure: float) -> str:
+    return {Kind.SECONDS: duration, Kind.BYTES: size}.get(kind, number)(figure)
+
+
+def peer_name(versus: Versus) -> str:
+    if versus.peer is None:
+        return ""
+    return {Kind.COST: "time over ", Kind.BYTES: "more than "}.get(
+        versus.kind, ""
+    ) + versus.peer.label
+
+
+def target_name(versus: Versus) -> str:
+    if versus.target is None:
+        return ""
+    is_ratio = versus.kind in (Kind.SPEED, Kind.COST)
+    text = f"{versus.target:g}" if is_ratio else show(versus.kind, versus.target)
+    return text if versus.kind is Kind.SPEED else "at most " + text
+
+
+@dataclass(frozen=True)
+class Line:
+    """What one machine gave for one row against one peer."""
+
+    row: Row
+    versus: Versus
+    results: Results
+
+    @property
+    def ours(self) -> list[float]:
+        return self.results.turns(self.row.name, OURS)
+
+    @property
+    def theirs(self) -> list[float]:
+        return self.results.turns(self.row.name, self.versus.peer.label) if self.versus.peer else []
+
+    @property
+    def figures(self) -> list[float]:
+        return self.versus.figures(self.ours, self.theirs)
+
+    @property
+    def absence(self) -> str:
+        """Why there are no figures."""
+        samples = self.results.rows.get(self.row.name, {})
+        reason = samples.get(self.versus.peer.label if self.ours and self.versus.peer else OURS)
+        return reason if isinstance(reason, str) else ""
+
+    @property
+    def verdict(self) -> str:
+        if not self.figures:
+            return "missing"
+        if self.versus.target is None:
+            return ""
+        return "met" if self.versus.is_met_by(median(self.figures)) else "MISSED"
+
+    def time(self, turns: list[float]) -> str:
+        is_time = self.versus.kind in (Kind.SPEED, Kind.COST)
+        return duration(median(turns)) if turns and is_time else ""
+
+    @property
+    def figure(self) -> str:
+        return show(self.versus.kind, median(self.figures)) if self.figures else ""
+
+    @property
+    def spread(self) -> str:
+        """The least and the most of the turns."""
+        if len(self.figures) < 2:
+            return "one turn" if self.figures else ""
+        return " to ".join(show(self.versus.kind, end(self.figures)) for end in (min, max))
+
+
+def lines_of(rows: list[Row], results: Results) -> list[Line]:
+    return [Line(row, versus, results) for row in rows for versus in row.versus]
+
+
+def markdown(table: list[list[str]], is_padded: bool = False) -> str:
+    widths = [max(map(len, column)) if is_padded else 0 for column in zip(*table)]
+    ruled = [table[0], ["-" * max(width, 3) for width in widths], *table[1:]]
+    return "\n".join(
+        "| " + " | ".join(cell.ljust(width) for cell, width in zip(cells, widths)) + " |"
+        for cells in ruled
+    )
+
+
+def tally(lines: list[Line]) -> str:
+    verdicts = Counter(line.verdict for line in lines)
+    return f"{verdicts['met']} targets met, {verdicts['MISSED']} missed"
+
+
+def report(rows: list[Row], results: Results) -> str:
+    """One table of a run. Rows that could not run at all are counted below it."""
+    lines = lines_of([row for row in rows if row.name in results.rows], results)
+    table = [["Work", "Time", "Peer", "Its time", "Ratio", "Spread", "Target", "Result"]]
+    for line in lines:
+        if line.ours:
+            times = line.time(line.ours), peer_name(line.versus), line.time(line.theirs)
+            result = f"missing ({line.absence})" if line.absence else line.verdict
+            target = target_name(line.versus)
+            table.append([line.row.name, *times, line.figure, line.spread, target, result])
+    absent = Counter(line.absence for line in lines if not line.ours)
+    notes = [f"{count} more are missing: {reason}" for reason, count in absent.items()]
+    head = [results.machine, *sorted(results.versions - {""})]
+    return "\n".join([*head, "", markdown(table, is_padded=True), "", tally(lines), *notes])
