@@ -74,6 +74,11 @@ struct Range {
 
   int64_t count() const { return end - begin; }
 
+  /// Its count is not positive where they have nothing in common.
+  Range overlap(Range other) const {
+    return {std::max(begin, other.begin), std::min(end, other.end)};
+  }
+
   /// Piece `index` when cut into pieces of `length`; empty past the end.
   Range piece(int64_t index, int64_t length) const {
     return {std::min(end, begin + index * length), std::min(end, begin + (index + 1) * length)};

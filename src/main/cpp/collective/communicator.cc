@@ -112,8 +112,13 @@ void Communicator::all_gather_bytes(const void* mine, void* all, int64_t bytes_e
 }
 
 std::unique_ptr<Communicator> Communicator::split(int color, int key, const ncast_caller& caller) {
-  transport::Port port(network_);
-  const std::vector<Application> all = all_gather(Application{color, key, port.card()}, caller);
+  std::optional<transport::Port> port;
+  try {
+    port.emplace(network_);
+  } catch (...) {
+    fail_call("split", 0);
+  }
+  const std::vector<Application> all = all_gather(Application{color, key, port->card()}, caller);
   std::vector<int> members;
   for (int other = 0; other < size(); ++other) {
     if (color >= 0 && all[other].color == color) members.push_back(other);
@@ -132,8 +137,8 @@ std::unique_ptr<Communicator> Communicator::split(int color, int key, const ncas
         mesh_->checkpoint();
         mesh_->check_health();
       };
-      part = port.connect(static_cast<int>(place), cards, mesh_->timeout(),
-                          {transport::Clock::now() + mesh_->timeout(), check});
+      part = port->connect(static_cast<int>(place), cards, mesh_->timeout(),
+                           {transport::Clock::now() + mesh_->timeout(), check});
     });
   }
   // Nobody leaves while others still connect, so that a failure there is everybody's.

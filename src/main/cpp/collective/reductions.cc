@@ -91,15 +91,13 @@ void reduce_all_pairs(Call& call) {
 void reduce_scatter_then_gather(Call& call) {
   const Request& request = call.request;
   with_reducer(call, [&](auto& reducer) {
-    const int64_t length = even_share(request.count, reducer.granule(), 0, call.size()).count();
-    fold_at_owners(
-        call, reducer,
-        [&](int owner) {
-          return Range{0, request.count}.piece(owner, length);
-        },
-        [&](int rank) {
-          return request.collective != Collective::kReduce || rank == request.root;
-        });
+    const auto share_of = [&](int owner) {
+      return even_share(request.count, reducer.granule(), owner, call.size());
+    };
+    const auto needs_results = [&](int rank) {
+      return request.collective != Collective::kReduce || rank == request.root;
+    };
+    fold_at_owners(call, reducer, share_of, needs_results);
   });
 }
 

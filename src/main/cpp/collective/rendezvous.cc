@@ -55,9 +55,8 @@ Message Message::read(const Descriptor& socket, const Patience& patience) {
 }
 
 void Message::write(const Descriptor& socket, const Patience& patience) const {
-  const Prefix prefix{kind, static_cast<uint32_t>(body.size())};
   const std::string bytes =
-      std::string(reinterpret_cast<const char*>(&prefix), sizeof prefix) + body;
+      transport::bytes_of(Prefix{kind, static_cast<uint32_t>(body.size())}) + body;
   write_all(socket, bytes.data(), bytes.size(), patience);
 }
 
@@ -121,14 +120,15 @@ void Rendezvous::welcome(transport::Guest guest) {
     return;
   }
 
-  const auto deadline = Clock::now() + std::chrono::milliseconds(applicant.patience_milliseconds);
+  using std::chrono::milliseconds;
+  const auto deadline =
+      Clock::now() + std::clamp<milliseconds>(milliseconds(applicant.patience_milliseconds),
+                                              milliseconds::zero(), transport::kLongestTimeout);
   deadline_ = members_.empty() ? deadline : std::min(deadline_, deadline);
   members_.emplace(applicant.rank, Member{std::move(guest.socket), applicant});
-  if (static_cast<int>(members_.size()) < applicant.size) return;
+  if (!is_complete()) return;
   Message cards{Message::Kind::kCards, ""};
-  for (const auto& [rank, member] : members_) {
-    cards.body.append(reinterpret_cast<const char*>(&member.applicant.card), sizeof applicant.card);
-  }
+  for (const auto& [rank, member] : members_) cards.body += bytes_of(member.applicant.card);
   tell_all(cards);
 }
 
@@ -149,6 +149,9 @@ void Rendezvous::hear(int rank) {
   try {
     const Message message = Message::read(member.socket, briefly());
     if (message.kind == Message::Kind::kFailed) return fail_all(message.body);
+    if (message.kind != Message::Kind::kConnected || !is_complete()) {
+      return fail_all(text("rank ", rank, " spoke out of turn during the join"));
+    }
   } catch (const transport::SystemError&) {
     return fail_all(
         text("rank ", rank, " (pid ", member.applicant.card.process, ") died during the join"));

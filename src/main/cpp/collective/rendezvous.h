@@ -66,6 +66,7 @@ class Rendezvous {
   void fail_all(const std::string& cause);
   std::string cause_of_timeout() const;
   int world_size() const { return members_.begin()->second.applicant.size; }
+  bool is_complete() const { return static_cast<int>(members_.size()) == world_size(); }
 
   Lifetime lifetime_;
   transport::Gate gate_;

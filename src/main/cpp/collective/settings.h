@@ -32,8 +32,7 @@ struct Settings {
   std::string advertised_host;
 };
 
-/// Checks the options, and completes them from the environment: Narrowcast's own variables and
-/// those of torchrun, mpirun and srun. Throws NCAST_INVALID_ARGUMENT.
+/// Checks the options, and completes them from the environment. Throws NCAST_INVALID_ARGUMENT.
 Settings resolve_settings(const ncast_comm_options& options);
 
 }  // namespace narrowcast::collective

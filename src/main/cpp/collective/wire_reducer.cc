@@ -149,8 +149,8 @@ void WireReducer::dequantize(const std::byte* frame, Range piece, void* values) 
 }
 
 void WireReducer::feed_back_result(Range piece) {
-  const Range share = even_share(call_.request.count, granule(), call_.rank(), call_.size());
-  const Range mine{std::max(share.begin, piece.begin), std::min(share.end, piece.end)};
+  const Range mine =
+      even_share(call_.request.count, granule(), call_.rank(), call_.size()).overlap(piece);
   if (mine.count() <= 0) return;
   ScaledPlan unrounded = plan_.dequantize;
   unrounded.op = plan_.fold.op;
@@ -170,7 +170,7 @@ void WireReducer::feed_back_result(Range piece) {
 }
 
 void WireReducer::write_result(Range piece) {
-  Range kept{std::max(window_.begin, piece.begin), std::min(window_.end, piece.end)};
+  Range kept = window_.overlap(piece);
   if (kept.count() <= 0) return;
   if (kept.count() == piece.count()) {
     return dequantize(result_, piece, Pinned(call_.output_at(piece.begin - window_.begin)).get());

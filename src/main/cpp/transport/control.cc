@@ -77,9 +77,8 @@ void Control::tell(const Peer& peer, Kind kind, int rank, const std::string& wor
   if (!peer.socket) return;
   constexpr size_t kLongestText = 2000;
   const std::string kept = words.substr(0, kLongestText);
-  const Notice notice{kind, static_cast<uint16_t>(kept.size()), rank};
   const std::string message =
-      std::string(reinterpret_cast<const char*>(&notice), sizeof notice) + kept;
+      bytes_of(Notice{kind, static_cast<uint16_t>(kept.size()), rank}) + kept;
   // Notices are too few to fill a socket, and a peer that is gone needs none.
   send(peer.socket.get(), message.data(), message.size(), MSG_NOSIGNAL);
 }

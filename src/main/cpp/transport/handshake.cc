@@ -21,10 +21,8 @@ Greeting fresh_greeting() { return {kMagic, kProtocolVersion, random_nonce()}; }
 /// `role` keeps one side's proof from being played back as the other's.
 Digest prove(const std::string& key, const char* role, const Greeting& listener,
              const Knock& knock) {
-  std::string message = role;
-  message.append(reinterpret_cast<const char*>(&listener), sizeof listener);
-  message.append(reinterpret_cast<const char*>(&knock), offsetof(Knock, proof));
-  return hmac_sha256(key, message);
+  return hmac_sha256(
+      key, role + bytes_of(listener) + bytes_of(knock.greeting) + bytes_of(knock.introduction));
 }
 
 /// A fresh socket's buffer always has room for these few bytes.

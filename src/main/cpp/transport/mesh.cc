@@ -153,8 +153,8 @@ std::vector<int> Mesh::awaited_peers() {
 
 bool Mesh::is_lost(int peer) {
   // A socket may still hold what a departed peer sent, so only its own end counts.
-  if (!peers_[peer].shares_memory) return link(peer).is_broken();
-  return control_.presence(peer) != Presence::kPresent;
+  return link(peer).is_broken() ||
+         (peers_[peer].shares_memory && control_.presence(peer) != Presence::kPresent);
 }
 
 std::string Mesh::name_of(int peer) const {

@@ -90,7 +90,8 @@ class ShmLink final : public Link {
     if (is_starved_) return nullptr;
     if (sent_ - slot.released < sent_ - acknowledged_) acknowledged_ = slot.released;
     header_ = slot.header;
-    return &header_;
+    is_starved_ = is_broken();
+    return is_starved_ ? nullptr : &header_;
   }
 
   const std::byte* payload() override {
@@ -110,7 +111,7 @@ class ShmLink final : public Link {
   bool flush() override { return true; }
   bool is_stalled() const override { return is_starved_ || is_full_; }
   pollfd event() const override { return {-1, 0, 0}; }
-  bool is_broken() const override { return false; }
+  bool is_broken() const override { return header_.bytes > frame_bytes_; }
 
   // Both sides exchange the flag, so either the sleeper sees the news or the waker sees the flag.
 

@@ -19,6 +19,9 @@ using Clock = std::chrono::steady_clock;
 /// The longest that a sleeping rank goes without asking whether its caller wants it back.
 inline constexpr std::chrono::milliseconds kNap{40};
 
+/// Thirty years is for ever, and leaves the clock room.
+inline constexpr std::chrono::seconds kLongestTimeout{1'000'000'000};
+
 /// "30 s" or "0.25 s".
 std::string in_seconds(Clock::duration duration);
 
@@ -79,6 +82,12 @@ struct Patience {
   /// Sleeps until the event, or throws ETIMEDOUT.
   void await(const Descriptor& socket, short event) const;
 };
+
+/// A plain struct as it travels.
+template <class Plain>
+std::string bytes_of(const Plain& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
 
 Descriptor listen_at(const Address& address);
 

@@ -188,6 +188,14 @@ TEST_P(Ranks, ASelectorMayPickAnAddedAlgorithm) {
   });
 }
 
+TEST(Split, ARankThatCannotListenAbortsTheCommunicator) {
+  Membership alone = join({}, {});
+  alone.network.advertised = std::string(1000, 'x');
+  Communicator communicator(std::move(alone), "");
+  EXPECT_THROW(communicator.split(0, 0, {}), Error);
+  EXPECT_THROW(communicator.check_health(), Error);
+}
+
 TEST(CollectiveAbi, RefusesNullPointers) {
   EXPECT_EQ(barrier(nullptr), NCAST_INVALID_ARGUMENT);
   EXPECT_EQ(ncast_comm_open(nullptr, nullptr), NCAST_INVALID_ARGUMENT);

@@ -70,6 +70,14 @@ TEST(ShmLink, DeliversEveryFrameEachWay) {
   expect_frames_arrive(*other, *creator);
 }
 
+TEST(ShmLink, BreaksOnAFrameThatIsTooLong) {
+  const Descriptor segment = create_segment(kFrameBytes);
+  open_shm_link(segment, kFrameBytes, true)->publish({{}, kFrameBytes + 1});
+  const auto link = open_shm_link(segment, kFrameBytes, false);
+  EXPECT_EQ(link->peek(), nullptr);
+  EXPECT_TRUE(link->is_broken());
+}
+
 TEST(TcpLink, DeliversEveryFrameThroughASocketThatTakesLittle) {
   auto [near, far] = narrow_socket_pair();
   expect_frames_arrive(*open_tcp_link(std::move(near), kFrameBytes),
