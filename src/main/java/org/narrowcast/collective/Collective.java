@@ -26,8 +26,4 @@ public enum Collective {
   Collective(int number) {
     this.number = number;
   }
-
-  static Collective numbered(int number) {
-    return values()[number - Abi.NCAST_ALL_REDUCE];
-  }
 }

@@ -90,19 +90,19 @@ final class CollectiveStructs {
   }
 
   static Struct<ncast_comm_options> options(
-      Call call, NativeValues values, Communicator.Builder builder) {
-    Duration timeout = builder.timeout;
+      Call call, NativeValues values, JoinOptions join, String algorithm) {
+    Duration timeout = join.timeout;
     double seconds = timeout == null ? 0 : timeout.toSeconds() + timeout.toNanosPart() * 1e-9;
     return call.struct(OPTIONS)
         .putLong(SIZE, OPTIONS.size())
-        .putLong(OPTIONS.offsetOf("rendezvous"), values.text(builder.rendezvous))
-        .putInt(OPTIONS.offsetOf("rank"), builder.rank)
-        .putInt(OPTIONS.offsetOf("rank_count"), builder.size)
+        .putLong(OPTIONS.offsetOf("rendezvous"), values.text(join.rendezvous))
+        .putInt(OPTIONS.offsetOf("rank"), join.rank)
+        .putInt(OPTIONS.offsetOf("rank_count"), join.size)
         .putLong(OPTIONS.offsetOf("timeout_seconds"), Double.doubleToRawLongBits(seconds))
-        .putInt(OPTIONS.offsetOf("transport"), numberOf(builder.transport))
-        .putLong(OPTIONS.offsetOf("algorithm"), values.text(builder.dispatcher().nativeAlgorithm()))
-        .putLong(OPTIONS.offsetOf("bind_host"), values.text(builder.bindHost))
-        .putLong(OPTIONS.offsetOf("advertised_host"), values.text(builder.advertisedHost));
+        .putInt(OPTIONS.offsetOf("transport"), numberOf(join.transport))
+        .putLong(OPTIONS.offsetOf("algorithm"), values.text(algorithm))
+        .putLong(OPTIONS.offsetOf("bind_host"), values.text(join.bindHost))
+        .putLong(OPTIONS.offsetOf("advertised_host"), values.text(join.advertisedHost));
   }
 
   static ncast_rendezvous_options rendezvous(Call call, long bindHost, int port, long advertised) {

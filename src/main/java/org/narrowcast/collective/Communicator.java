@@ -3,10 +3,7 @@ package org.narrowcast.collective;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Duration;
-import java.util.EnumMap;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -16,10 +13,6 @@ import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
 import org.narrowcast.internal.Abi;
 import org.narrowcast.internal.AdoptedNccl;
-import org.narrowcast.internal.Call;
-import org.narrowcast.internal.CurrentStream;
-import org.narrowcast.internal.Handle;
-import org.narrowcast.internal.Memory;
 
 /**
  * One rank's end of a group of threads, processes or machines that combine and exchange tensors.
@@ -54,10 +47,13 @@ public final class Communicator implements AutoCloseable {
   private final Dispatcher dispatcher;
   private final Device device;
 
-  private Communicator(NativeCommunicator comm, Dispatcher dispatcher, Device device) {
-    this.device = device;
+  private Communicator(NativeCommunicator comm, AlgorithmChoices algorithms, Device device) {
     this.comm = comm;
-    this.dispatcher = dispatcher;
+    this.dispatcher = new Dispatcher(this, comm, algorithms);
+    this.device = device;
+    if (device.isCuda()) {
+      comm.openDeviceOrClose(device);
+    }
   }
 
   /**
@@ -105,7 +101,7 @@ public final class Communicator implements AutoCloseable {
 
   /** Returns the names that {@link Builder#algorithm} and a {@link Selector} can choose from. */
   public List<String> algorithms(Collective collective, Device device) {
-    return dispatcher.names(comm, collective, device);
+    return dispatcher.names(collective, device);
   }
 
   /** Replaces {@code data} on every rank with the reduction of all ranks' data. */
@@ -115,13 +111,13 @@ public final class Communicator implements AutoCloseable {
 
   /** Reduces all ranks' inputs into every rank's output, whose type may be another. */
   public void allReduce(Tensor input, Tensor output, Reduction reduction) {
-    reduce(Abi.NCAST_ALL_REDUCE, input, requireNonNull(output, "output"), reduction, 0);
+    dispatcher.reduce(Collective.ALL_REDUCE, input, requireNonNull(output, "output"), reduction, 0);
   }
 
   /** Reduces an array where it lies. Other ranks may pass a float32 tensor. */
   public void allReduce(float[] data, Reduction reduction) {
     requireNonNull(reduction, "reduction");
-    if (!dispatcher.isCustomized()) {
+    if (dispatcher.isAlwaysNative) {
       comm.allReduceArray(data, data.length, DataType.FLOAT32, reduction, null);
       return;
     }
@@ -134,7 +130,7 @@ public final class Communicator implements AutoCloseable {
   /** Reduces an array where it lies. Other ranks may pass a float64 tensor. */
   public void allReduce(double[] data, Reduction reduction) {
     requireNonNull(reduction, "reduction");
-    if (!dispatcher.isCustomized()) {
+    if (dispatcher.isAlwaysNative) {
       comm.allReduceArray(data, data.length, DataType.FLOAT64, reduction, null);
       return;
     }
@@ -177,7 +173,7 @@ public final class Communicator implements AutoCloseable {
    * may be null if the root's has the input's type.
    */
   public void reduce(Tensor input, @Nullable Tensor output, Reduction reduction, int root) {
-    reduce(Abi.NCAST_REDUCE, input, output, reduction, root);
+    dispatcher.reduce(Collective.REDUCE, input, output, reduction, root);
   }
 
   /**
@@ -185,7 +181,8 @@ public final class Communicator implements AutoCloseable {
    * share r. In place, the output is that slice of the input.
    */
   public void reduceScatter(Tensor input, Tensor output, Reduction reduction) {
-    reduce(Abi.NCAST_REDUCE_SCATTER, input, requireNonNull(output, "output"), reduction, 0);
+    dispatcher.reduce(
+        Collective.REDUCE_SCATTER, input, requireNonNull(output, "output"), reduction, 0);
   }
 
   /**
@@ -193,7 +190,8 @@ public final class Communicator implements AutoCloseable {
    * rank's slice of the output.
    */
   public void allGather(Tensor input, Tensor output) {
-    move(Abi.NCAST_ALL_GATHER, requireNonNull(input, "input"), requireNonNull(output, "output"), 0);
+    dispatcher.move(
+        Collective.ALL_GATHER, requireNonNull(input, "input"), requireNonNull(output, "output"), 0);
   }
 
   /**
@@ -230,7 +228,7 @@ public final class Communicator implements AutoCloseable {
 
   /** Copies the root's input to every rank's output. The others' inputs may be null. */
   public void broadcast(@Nullable Tensor input, Tensor output, int root) {
-    move(Abi.NCAST_BROADCAST, input, requireNonNull(output, "output"), root);
+    dispatcher.move(Collective.BROADCAST, input, requireNonNull(output, "output"), root);
   }
 
   /**
@@ -238,7 +236,7 @@ public final class Communicator implements AutoCloseable {
    * null. In place, the root's input is its slice of the output.
    */
   public void gather(Tensor input, @Nullable Tensor output, int root) {
-    move(Abi.NCAST_GATHER, requireNonNull(input, "input"), output, root);
+    dispatcher.move(Collective.GATHER, requireNonNull(input, "input"), output, root);
   }
 
   /**
@@ -246,19 +244,20 @@ public final class Communicator implements AutoCloseable {
    * inputs may be null. In place, the root's output is its slice of the input.
    */
   public void scatter(@Nullable Tensor input, Tensor output, int root) {
-    move(Abi.NCAST_SCATTER, input, requireNonNull(output, "output"), root);
+    dispatcher.move(Collective.SCATTER, input, requireNonNull(output, "output"), root);
   }
 
   /**
    * Makes share s of rank r's input share r of rank s's output. In place, they are the same tensor.
    */
   public void allToAll(Tensor input, Tensor output) {
-    move(Abi.NCAST_ALL_TO_ALL, requireNonNull(input, "input"), requireNonNull(output, "output"), 0);
+    dispatcher.move(
+        Collective.ALL_TO_ALL, requireNonNull(input, "input"), requireNonNull(output, "output"), 0);
   }
 
   /** Returns once every rank has called it. */
   public void barrier() {
-    move(Abi.NCAST_BARRIER, null, null, 0);
+    comm.run(Abi.NCAST_BARRIER, 0, null, null, null, null, 0);
   }
 
   /**
@@ -289,7 +288,7 @@ public final class Communicator implements AutoCloseable {
     if (color < 0) {
       throw new IllegalArgumentException("the color is " + color + ", but cannot be negative");
     }
-    return opened(comm.split(color, key), dispatcher.copy(), device);
+    return new Communicator(comm.split(color, key), dispatcher.choices, device);
   }
 
   /**
@@ -298,24 +297,7 @@ public final class Communicator implements AutoCloseable {
    */
   public CompletableFuture<@Nullable Void> allReduceAsync(Tensor data, Reduction reduction) {
     requireNonNull(reduction, "reduction");
-    Handle memory = Memory.of(data).handle();
-    long stream = Call.stream(data.device());
-    memory.enter();
-    try {
-      return async(
-          self -> {
-            CurrentStream callers = CurrentStream.push(data.device(), stream);
-            try {
-              self.allReduce(data, reduction);
-            } finally {
-              callers.pop();
-              memory.leave();
-            }
-          });
-    } catch (RuntimeException e) {
-      memory.leave();
-      throw e;
-    }
+    return comm.submitOn(data, () -> allReduce(data, reduction));
   }
 
   /** Starts {@link #allReduce(float[], Reduction)} as {@link #async} does. */
@@ -362,76 +344,27 @@ public final class Communicator implements AutoCloseable {
     return "rank " + rank() + " of " + size();
   }
 
-  private void reduce(
-      int collective, Tensor input, @Nullable Tensor output, Reduction reduction, int root) {
-    requireNonNull(input, "input");
-    requireNonNull(reduction, "reduction");
-    run(collective, root, input, output, reduction);
-  }
-
-  private void move(int collective, @Nullable Tensor input, @Nullable Tensor output, int root) {
-    run(collective, root, input, output, null);
-  }
-
-  private void run(
-      int collective,
-      int root,
-      @Nullable Tensor input,
-      @Nullable Tensor output,
-      @Nullable Reduction reduction) {
-    if (!dispatcher.isCustomized() || collective == Abi.NCAST_BARRIER) {
-      comm.run(collective, root, input, output, reduction, null, 0);
-      return;
-    }
-    Request request =
-        new Request(Collective.numbered(collective), input, output, reduction, root, size());
-    Runnable builtIn = () -> comm.run(collective, root, input, output, reduction, null, 0);
-    comm.inOneTurn(() -> dispatcher.run(this, comm, request, builtIn));
-  }
-
-  private static Communicator opened(
-      NativeCommunicator comm, Dispatcher dispatcher, Device device) {
-    try {
-      if (device.isCuda()) {
-        comm.openDevice(device, 0);
-      }
-    } catch (RuntimeException | Error e) {
-      comm.close();
-      throw e;
-    }
-    return new Communicator(comm, dispatcher, device);
-  }
-
   /** The settings of a communicator. Each one that is not set comes from the environment. */
   public static final class Builder {
-    final @Nullable String rendezvous;
-    int rank;
-    int size;
-    @Nullable Duration timeout;
-    Transport transport = Transport.AUTO;
-    @Nullable String algorithm;
-    @Nullable String bindHost;
-    @Nullable String advertisedHost;
+    private final JoinOptions join;
+    private AlgorithmChoices algorithms = AlgorithmChoices.fromEnvironment();
     private Device device = Device.CPU;
-    private final Map<Collective, Map<String, Algorithm>> registered =
-        new EnumMap<>(Collective.class);
-    private @Nullable Selector selector;
 
     private Builder(@Nullable String rendezvous) {
-      this.rendezvous = rendezvous;
+      join = new JoinOptions(rendezvous);
     }
 
     /** Says that this is rank {@code rank} of {@code size}, at a {@link Rendezvous}. */
     public Builder rank(int rank, int size) {
-      if (rendezvous == null) {
+      if (join.rendezvous == null) {
         throw new IllegalStateException(
             "without a rendezvous the launcher gives the rank; use builder(rendezvous)");
       }
       if (rank < 0 || rank >= size) {
         throw new IllegalArgumentException("there is no rank " + rank + " in a world of " + size);
       }
-      this.rank = rank;
-      this.size = size;
+      join.rank = rank;
+      join.size = size;
       return this;
     }
 
@@ -443,13 +376,13 @@ public final class Communicator implements AutoCloseable {
       if (timeout.isNegative() || timeout.isZero()) {
         throw new IllegalArgumentException("the timeout is " + timeout + ", but must be positive");
       }
-      this.timeout = timeout;
+      join.timeout = timeout;
       return this;
     }
 
     /** Sets the transport. {@link Transport#AUTO} leaves it to {@code NARROWCAST_TRANSPORT}. */
     public Builder transport(Transport transport) {
-      this.transport = requireNonNull(transport, "transport");
+      join.transport = requireNonNull(transport, "transport");
       return this;
     }
 
@@ -458,7 +391,7 @@ public final class Communicator implements AutoCloseable {
      * NARROWCAST_ALGORITHM}, or {@code auto}.
      */
     public Builder algorithm(String name) {
-      this.algorithm = Dispatcher.normalize(name);
+      algorithms = algorithms.forcing(name);
       return this;
     }
 
@@ -468,22 +401,13 @@ public final class Communicator implements AutoCloseable {
      * always use the built-in ones.
      */
     public Builder register(Collective collective, String name, Algorithm algorithm) {
-      String key = Dispatcher.normalize(name);
-      if (key.isEmpty() || key.equals("auto")) {
-        throw new IllegalArgumentException("an algorithm cannot be named \"" + name + "\"");
-      }
-      Map<String, Algorithm> named =
-          registered.computeIfAbsent(collective, unused -> new LinkedHashMap<>());
-      if (named.putIfAbsent(key, requireNonNull(algorithm, "algorithm")) != null) {
-        throw new IllegalArgumentException(
-            collective + " already has an algorithm \"" + key + "\"");
-      }
+      algorithms = algorithms.adding(collective, name, requireNonNull(algorithm, "algorithm"));
       return this;
     }
 
     /** Has {@code selector} choose the algorithm of each call on which none is forced. */
     public Builder selector(Selector selector) {
-      this.selector = requireNonNull(selector, "selector");
+      algorithms = algorithms.selectedBy(requireNonNull(selector, "selector"));
       return this;
     }
 
@@ -502,7 +426,7 @@ public final class Communicator implements AutoCloseable {
      * that routes to the rendezvous.
      */
     public Builder bindHost(String host) {
-      this.bindHost = host.strip();
+      join.bindHost = host.strip();
       return this;
     }
 
@@ -511,7 +435,7 @@ public final class Communicator implements AutoCloseable {
      * NARROWCAST_ADVERTISE}, or where it listens.
      */
     public Builder advertisedHost(String host) {
-      this.advertisedHost = host.strip();
+      join.advertisedHost = host.strip();
       return this;
     }
 
@@ -521,14 +445,11 @@ public final class Communicator implements AutoCloseable {
      * @throws CollectiveException if they do not within the timeout, or disagree on who is who
      */
     public Communicator open() {
-      if (rendezvous != null && size == 0) {
+      if (join.rendezvous != null && join.size == 0) {
         throw new IllegalStateException("call rank(rank, size) before open()");
       }
-      return opened(NativeCommunicator.open(this), dispatcher(), device);
-    }
-
-    Dispatcher dispatcher() {
-      return new Dispatcher(registered, selector, algorithm);
+      return new Communicator(
+          NativeCommunicator.open(join, algorithms.forcedNatively()), algorithms, device);
     }
   }
 }

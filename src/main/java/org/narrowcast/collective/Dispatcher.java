@@ -1,95 +1,100 @@
 package org.narrowcast.collective;
 
-import java.util.EnumMap;
-import java.util.LinkedHashMap;
+import static java.util.Objects.requireNonNull;
+import static org.narrowcast.collective.AlgorithmChoices.normalize;
+
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.Device;
+import org.narrowcast.Reduction;
+import org.narrowcast.Tensor;
 
-/** Puts a user's algorithms and selector ahead of the native ones. */
+/** Hands each call of one communicator to a user's algorithm, or to a native one. */
 final class Dispatcher {
-  private final Map<Collective, Map<String, Algorithm>> registered =
-      new EnumMap<>(Collective.class);
-  private final @Nullable Selector selector;
-  private final String forced;
+  final AlgorithmChoices choices;
+  final boolean isAlwaysNative;
+
+  private final Communicator world;
+  private final NativeCommunicator comm;
   private final Map<Collective, List<String>> hostNames = new ConcurrentHashMap<>();
   private final Map<Collective, List<String>> gpuNames = new ConcurrentHashMap<>();
   // Guarded by the communicator's turn.
   private boolean isInAlgorithm;
 
-  Dispatcher(
-      Map<Collective, Map<String, Algorithm>> registered,
-      @Nullable Selector selector,
-      @Nullable String forced) {
-    registered.forEach((key, named) -> this.registered.put(key, new LinkedHashMap<>(named)));
-    this.selector = selector;
-    String name = forced != null ? forced : System.getenv("NARROWCAST_ALGORITHM");
-    this.forced = name == null || name.isBlank() ? "auto" : normalize(name);
+  Dispatcher(Communicator world, NativeCommunicator comm, AlgorithmChoices choices) {
+    this.world = world;
+    this.comm = comm;
+    this.choices = choices;
+    isAlwaysNative = !choices.hasJavaCode();
   }
 
-  static String normalize(String name) {
-    return name.strip().toLowerCase(Locale.ROOT);
-  }
-
-  Dispatcher copy() {
-    return new Dispatcher(registered, selector, forced);
-  }
-
-  boolean isCustomized() {
-    return selector != null || !registered.isEmpty();
-  }
-
-  /** What the native communicator, which knows nothing of the user's algorithms, must force. */
-  String nativeAlgorithm() {
-    return registered.values().stream().anyMatch(named -> named.containsKey(forced))
-        ? "auto"
-        : forced;
-  }
-
-  List<String> names(NativeCommunicator comm, Collective collective, Device device) {
+  List<String> names(Collective collective, Device device) {
+    // Not computeIfAbsent, which would hold the map's lock while it waits for the turn.
     Map<Collective, List<String>> known = device.isCuda() ? gpuNames : hostNames;
     List<String> names = known.get(collective);
     if (names == null) {
       Set<String> all = new LinkedHashSet<>(comm.algorithms(collective, device));
-      all.addAll(registeredFor(collective).keySet());
+      all.addAll(choices.addedTo(collective).keySet());
       names = List.copyOf(all);
       known.put(collective, names);
     }
     return names;
   }
 
-  /** The caller has the communicator's turn. {@code builtIn} hands the request to native code. */
-  void run(Communicator world, NativeCommunicator comm, Request request, Runnable builtIn) {
-    String name = isInAlgorithm ? null : choose(comm, request);
-    Algorithm algorithm = name == null ? null : registeredFor(request.collective()).get(name);
+  void reduce(
+      Collective collective, Tensor input, @Nullable Tensor output, Reduction reduction, int root) {
+    requireNonNull(input, "input");
+    run(collective, input, output, requireNonNull(reduction, "reduction"), root);
+  }
+
+  void move(Collective collective, @Nullable Tensor input, @Nullable Tensor output, int root) {
+    run(collective, input, output, null, root);
+  }
+
+  private void run(
+      Collective collective,
+      @Nullable Tensor input,
+      @Nullable Tensor output,
+      @Nullable Reduction reduction,
+      int root) {
+    if (isAlwaysNative) {
+      comm.run(collective.number, root, input, output, reduction, null, 0);
+      return;
+    }
+    Request request = new Request(collective, input, output, reduction, root, comm.size);
+    Runnable builtIn = () -> comm.run(collective.number, root, input, output, reduction, null, 0);
+    comm.inOneTurn(() -> dispatch(request, builtIn));
+  }
+
+  private void dispatch(Request request, Runnable builtIn) {
+    String name = isInAlgorithm ? null : choose(request);
     if (name == null) {
       builtIn.run();
-    } else if (algorithm != null) {
-      runRegistered(world, name, algorithm, request);
-    } else {
-      comm.force(name);
-      try {
-        builtIn.run();
-      } finally {
-        comm.force(nativeAlgorithm());
-      }
+      return;
+    }
+    Algorithm added = choices.addedTo(request.collective()).get(name);
+    if (added != null) {
+      runAdded(name, added, request);
+      return;
+    }
+    comm.force(name);
+    try {
+      builtIn.run();
+    } finally {
+      comm.force(choices.forcedNatively());
     }
   }
 
-  private Map<String, Algorithm> registeredFor(Collective collective) {
-    return registered.getOrDefault(collective, Map.of());
-  }
-
-  private @Nullable String choose(NativeCommunicator comm, Request request) {
-    List<String> names = names(comm, request.collective(), request.device());
-    if (names.contains(forced)) {
-      return forced;
+  private @Nullable String choose(Request request) {
+    List<String> names = names(request.collective(), request.device());
+    if (names.contains(choices.forced())) {
+      return choices.forced();
     }
+    Selector selector = choices.selector();
     String chosen = selector == null ? null : selector.select(request);
     if (chosen != null && !names.contains(normalize(chosen))) {
       throw new UnsupportedOperationException(
@@ -99,14 +104,13 @@ final class Dispatcher {
     return chosen == null ? null : normalize(chosen);
   }
 
-  private void runRegistered(
-      Communicator world, String name, Algorithm algorithm, Request request) {
+  private void runAdded(String name, Algorithm algorithm, Request request) {
     isInAlgorithm = true;
     try {
       algorithm.run(world, request);
     } catch (RuntimeException | Error e) {
       // The peers may be waiting in the middle of it.
-      world.abort("the algorithm \"" + name + "\" threw " + e);
+      comm.abort("the algorithm \"" + name + "\" threw " + e);
       throw e;
     } finally {
       isInAlgorithm = false;

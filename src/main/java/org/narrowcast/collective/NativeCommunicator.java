@@ -23,7 +23,9 @@ import org.narrowcast.internal.Abi.ncast_comm_state;
 import org.narrowcast.internal.Abi.ncast_request;
 import org.narrowcast.internal.Call;
 import org.narrowcast.internal.CollectiveCalls;
+import org.narrowcast.internal.CurrentStream;
 import org.narrowcast.internal.Handle;
+import org.narrowcast.internal.Memory;
 import org.narrowcast.internal.NativeLibrary;
 import org.narrowcast.internal.Struct;
 
@@ -50,11 +52,11 @@ final class NativeCommunicator {
     queue = new CallQueue("narrowcast-rank-" + rank);
   }
 
-  static NativeCommunicator open(Communicator.Builder builder) {
+  static NativeCommunicator open(JoinOptions join, String algorithm) {
     try (Call call = Call.begin();
         NativeValues values = new NativeValues()) {
       ncast_comm comm = new ncast_comm();
-      long options = CollectiveStructs.options(call, values, builder).address();
+      long options = CollectiveStructs.options(call, values, join, algorithm).address();
       check(CollectiveCalls.open(null, options, comm));
       return new NativeCommunicator(call, comm);
     }
@@ -151,6 +153,15 @@ final class NativeCommunicator {
     inOneTurn(() -> check(Abi.ncast_comm_open_device(comm, device.index(), ncclComm)));
   }
 
+  void openDeviceOrClose(Device device) {
+    try {
+      openDevice(device, 0);
+    } catch (RuntimeException | Error e) {
+      close();
+      throw e;
+    }
+  }
+
   void force(String algorithm) {
     inOneTurn(() -> check(Abi.ncast_comm_force_algorithm(comm, algorithm)));
   }
@@ -184,6 +195,28 @@ final class NativeCommunicator {
             throw e;
           }
         });
+  }
+
+  /** Submits calls that keep {@code data} open until they end, and use this thread's stream. */
+  CompletableFuture<@Nullable Void> submitOn(Tensor data, Runnable calls) {
+    Handle memory = Memory.of(data).handle();
+    long stream = Call.stream(data.device());
+    memory.enter();
+    try {
+      return submit(
+          () -> {
+            CurrentStream callers = CurrentStream.push(data.device(), stream);
+            try {
+              calls.run();
+            } finally {
+              callers.pop();
+              memory.leave();
+            }
+          });
+    } catch (RuntimeException e) {
+      memory.leave();
+      throw e;
+    }
   }
 
   synchronized void abort(String reason) {

@@ -104,6 +104,10 @@ public final class Rendezvous implements AutoCloseable, Serializable {
     return text;
   }
 
+  private Object readResolve() {
+    return parse(String.valueOf(text));
+  }
+
   private static Rendezvous listen(@Nullable String bind, int port, @Nullable String advertised) {
     try (Call call = Call.begin();
         NativeValues values = new NativeValues()) {
