@@ -41,16 +41,6 @@
     <directory>${output}</directory>
     <sourceDirectory>main/java</sourceDirectory>
     <testSourceDirectory>test/java</testSourceDirectory>
-    <resources>
-      <resource>
-        <directory>..</directory>
-        <targetPath>META-INF</targetPath>
-        <includes>
-          <include>LICENSE</include>
-          <include>NOTICE</include>
-        </includes>
-      </resource>
-    </resources>
     <testResources>
       <testResource>
         <directory>test/resources</directory>
@@ -190,6 +180,7 @@
               <classesDirectory>${native.libraries}</classesDirectory>
               <includes>
                 <include>**/${narrowcast.host}/**</include>
+                <include>META-INF/*</include>
               </includes>
               <archive>
                 <manifestEntries>
@@ -209,6 +200,7 @@
               <classesDirectory>${native.libraries}</classesDirectory>
               <includes>
                 <include>**/${narrowcast.host}-gpu/**</include>
+                <include>META-INF/*</include>
               </includes>
               <archive>
                 <manifestEntries>

@@ -15,11 +15,23 @@
     <exec.mainClass>Average</exec.mainClass>
   </properties>
 
+  <!-- Optional: it keeps several Narrowcast artifacts at one version. -->
+  <dependencyManagement>
+    <dependencies>
+      <dependency>
+        <groupId>org.narrowcast</groupId>
+        <artifactId>narrowcast-bom</artifactId>
+        <version>0.1.0</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
+
   <dependencies>
     <dependency>
       <groupId>org.narrowcast</groupId>
       <artifactId>narrowcast-platform</artifactId>
-      <version>0.1.0</version>
     </dependency>
   </dependencies>
 
@@ -29,6 +41,21 @@
         <groupId>org.codehaus.mojo</groupId>
         <artifactId>exec-maven-plugin</artifactId>
         <version>3.5.1</version>
+      </plugin>
+      <!-- `mvn package` makes one jar that holds everything. -->
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+        <version>3.6.1</version>
+        <executions>
+          <execution>
+            <goals>
+              <goal>shade</goal>
+            </goals>
+          </execution>
+        </executions>
+        <configuration>
+          <createDependencyReducedPom>false</createDependencyReducedPom>
+        </configuration>
       </plugin>
     </plugins>
   </build>

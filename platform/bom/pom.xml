@@ -72,22 +72,13 @@
       <plugin>
         <groupId>org.codehaus.mojo</groupId>
         <artifactId>flatten-maven-plugin</artifactId>
-        <executions>
-          <execution>
-            <phase>process-resources</phase>
-            <goals>
-              <goal>flatten</goal>
-            </goals>
-            <configuration>
-              <outputDirectory>${project.build.directory}</outputDirectory>
-              <flattenMode>bom</flattenMode>
-              <pomElements>
-                <dependencyManagement>interpolate</dependencyManagement>
-                <dependencies>remove</dependencies>
-              </pomElements>
-            </configuration>
-          </execution>
-        </executions>
+        <configuration>
+          <flattenMode>bom</flattenMode>
+          <pomElements>
+            <properties>remove</properties>
+            <dependencies>remove</dependencies>
+          </pomElements>
+        </configuration>
       </plugin>
     </plugins>
   </build>

@@ -27,29 +27,6 @@
     </dependency>
   </dependencies>
 
-  <build>
-    <plugins>
-      <!-- The installed POM names the classifiers that were built, whatever profiles its user has. -->
-      <plugin>
-        <groupId>org.codehaus.mojo</groupId>
-        <artifactId>flatten-maven-plugin</artifactId>
-        <executions>
-          <execution>
-            <phase>process-resources</phase>
-            <goals>
-              <goal>flatten</goal>
-            </goals>
-            <configuration>
-              <outputDirectory>${project.build.directory}</outputDirectory>
-              <flattenMode>oss</flattenMode>
-              <embedBuildProfileDependencies>true</embedBuildProfileDependencies>
-            </configuration>
-          </execution>
-        </executions>
-      </plugin>
-    </plugins>
-  </build>
-
   <profiles>
     <profile>
       <id>arm64</id>

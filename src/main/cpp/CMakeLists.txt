@@ -3,6 +3,7 @@ project(narrowcast LANGUAGES CXX)
 
 option(NARROWCAST_CUDA "Build the GPU library too" OFF)
 option(NARROWCAST_TESTS "Build the native tests, which need GoogleTest" OFF)
+option(NARROWCAST_FUZZERS "Build the fuzzers, which need clang" OFF)
 set(NARROWCAST_JNI_SOURCES "" CACHE PATH "The folder of JavaCPP's generated glue, if it is wanted")
 set(NARROWCAST_OUTPUT ${CMAKE_BINARY_DIR}/lib/org/narrowcast/internal) # where JavaCPP looks
 
@@ -70,6 +71,8 @@ function(ship target file folder exports)
     LINKER:--version-script=${exports},--gc-sections,--no-undefined,-z,nodelete,-z,noexecstack)
 endfunction()
 
+file(COPY ../../../LICENSE ../../../NOTICE DESTINATION lib/META-INF)
+
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set(variants cpu)
 set(cpu_folder ${platform})
@@ -124,4 +127,19 @@ if(NARROWCAST_TESTS)
   add_executable(native_tests ${test_sources} ${core_objects})
   target_include_directories(native_tests PRIVATE ../../test/cpp)
   target_link_libraries(native_tests PRIVATE no_cuda GTest::gtest_main)
+endif()
+
+if(NARROWCAST_FUZZERS)
+  # Only what reads a peer's bytes guides the search.
+  file(GLOB guides collective/*.cc transport/*.cc)
+  list(FILTER guides EXCLUDE REGEX hmac)
+  file(GLOB fuzzer_sources CONFIGURE_DEPENDS ../../test/fuzz/*.cc)
+  set_source_files_properties(${guides} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+  add_custom_target(fuzzers)
+  foreach(source IN LISTS fuzzer_sources)
+    cmake_path(GET source STEM name)
+    add_executable(fuzz_${name} ${source} ${core_objects})
+    target_link_libraries(fuzz_${name} PRIVATE no_cuda -fsanitize=fuzzer)
+    add_dependencies(fuzzers fuzz_${name})
+  endforeach()
 endif()

@@ -16,6 +16,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Each test starts JVMs with an empty home folder, and so an empty cache of native code. */
@@ -141,11 +142,20 @@ class LoadingTest {
         .contains("448 is 126", "attempt 1", "org.narrowcast:narrowcast-platform");
   }
 
-  @Test
-  void anotherSystemIsToldWhichExist() throws Exception {
+  @ParameterizedTest
+  @CsvSource({"Mac OS X, aarch64, macosx-arm64", "Windows 11, amd64, windows-x86_64"})
+  void anotherSystemIsToldWhichExist(String system, String processor, String platform)
+      throws Exception {
     assertThat(
-            run(JAVA, "-Dorg.bytedeco.javacpp.platform=macosx-arm64", "-cp", ALL, PROBE, "refusal"))
-        .contains("448 is 126", "linux-x86_64 and linux-arm64, not for macosx-arm64");
+            run(
+                JAVA,
+                "-Dos.name=" + system,
+                "-Dos.arch=" + processor,
+                "-cp",
+                ALL,
+                PROBE,
+                "refusal"))
+        .contains("448 is 126", "linux-x86_64 and linux-arm64, not for " + platform);
   }
 
   @Test

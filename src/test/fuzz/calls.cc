@@ -1,0 +1,104 @@
+// A collective gets frames with any signature, length and payload, over either link. It may succeed
+// or fail, but must write only to its output.
+
+#include <optional>
+#include <vector>
+
+#include "abi/collective_arguments.h"
+#include "support.h"
+#include "transport/tcp_link.h"
+
+namespace narrowcast::fuzz {
+namespace {
+
+using namespace transport;
+using collective::Signature;
+
+constexpr size_t kFrameBytes = 256;
+
+/// Rank 0 of two, with no patience, and the far ends of its link and its control socket.
+struct Pair {
+  explicit Pair(bool shares_memory) {
+    std::vector<Mesh::Peer> peers(2);
+    std::vector<Descriptor> control(2);
+    std::tie(control[1], far_control) = socket_pair();
+    if (shares_memory) {
+      segment = create_segment(kFrameBytes);
+      peers[1] = {open_shm_link(segment, kFrameBytes, true), "", true};
+      far_link = open_shm_link(segment, kFrameBytes, false);
+    } else {
+      auto [near, far] = socket_pair();
+      peers[1].link = open_tcp_link(std::move(near), kFrameBytes);
+      far_link = open_tcp_link(std::move(far), kFrameBytes);
+    }
+    auto mesh = std::make_unique<Mesh>(0, Layout{2, kFrameBytes, !shares_memory}, std::move(peers),
+                                       std::move(control), Clock::duration{});
+    rank.emplace(collective::Membership{std::move(mesh), {}}, "");
+  }
+
+  Descriptor segment;
+  Descriptor far_control;
+  std::unique_ptr<Link> far_link;
+  std::optional<collective::Communicator> rank;
+};
+
+/// Sends frames whose signature is the right one, unless the input spoils a byte of it.
+void send_frames(Link& link, Signature signature, FuzzedDataProvider& input) {
+  signature.number = 1;
+  signature.algorithm = input.ConsumeIntegralInRange<uint8_t>(0, 15);
+  for (int frame = 0; frame < 16 && link.can_send() && input.ConsumeBool(); ++frame) {
+    Header header{signature.tag(), input.ConsumeIntegralInRange<uint32_t>(0, kFrameBytes)};
+    while (input.ConsumeBool()) {
+      header.tag[input.ConsumeIntegralInRange<size_t>(0, sizeof(Tag) - 1)] = any<std::byte>(input);
+    }
+    std::array<std::byte, kFrameBytes> payload{};
+    input.ConsumeData(payload.data(), input.ConsumeIntegralInRange<size_t>(0, header.bytes));
+    link.send(header, payload.data());
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  FuzzedDataProvider input(data, size);
+  constexpr std::array<ncast_scheme, 3> kWires = {
+      {{sizeof(ncast_scheme), NCAST_BFLOAT16, NCAST_SCALE_NONE, 0, 0},
+       {sizeof(ncast_scheme), NCAST_INT8, NCAST_SCALE_FLOAT32, 1, 16},
+       {sizeof(ncast_scheme), NCAST_FLOAT4_E2M1FN, NCAST_SCALE_E8M0_DOWN, 1, 32}}};
+  const auto wire = input.ConsumeIntegralInRange<size_t>(0, kWires.size());
+  const ncast_reduce_options sum{
+      sizeof sum, NCAST_SUM, 0, 0, 0, nullptr, wire < kWires.size() ? &kWires[wire] : nullptr};
+
+  ncast_request given{};
+  given.size = sizeof given;
+  given.collective = input.ConsumeIntegralInRange<int32_t>(NCAST_BARRIER, NCAST_ALL_TO_ALL);
+  given.root = input.ConsumeIntegralInRange(0, 1);
+  given.reduction = &sum;
+  const int count = input.ConsumeIntegralInRange(1, 200);
+  const auto shares = [&](int a, int b) {
+    const int collective = given.collective;
+    return collective == a || collective == b || collective == NCAST_ALL_TO_ALL ? 2 : 1;
+  };
+  std::vector<float> from(count * shares(NCAST_REDUCE_SCATTER, NCAST_SCATTER), 1);
+  std::vector<float> to(count * shares(NCAST_ALL_GATHER, NCAST_GATHER));
+  const ncast_buffer source{from.data(), static_cast<int64_t>(from.size()), NCAST_FLOAT32,
+                            NCAST_CPU};
+  const ncast_buffer target{to.data(), static_cast<int64_t>(to.size()), NCAST_FLOAT32, NCAST_CPU};
+  given.input = &source;
+  given.output = &target;
+  const collective::Request request = abi::read_request(&given, 0, 2);
+
+  Pair pair(input.ConsumeBool());
+  if (input.ConsumeBool()) pair.rank->force_algorithm(input.ConsumeBool() ? "rsag" : "chain");
+  send_frames(*pair.far_link, Signature::of(request, 2), input);
+  if (pair.segment) scribble(pair.segment, input);
+  // A rank whose link breaks would wait a while to hear why.
+  fall_silent(pair.far_control);
+
+  const bool has_failed = fails([&] { pair.rank->run(request); });
+  require(has_failed == pair.rank->mesh().control().has_failed(), "a failure aborts");
+  require(from == std::vector<float>(from.size(), 1), "the input is only read");
+  return 0;
+}
+
+}  // namespace narrowcast::fuzz

@@ -1,0 +1,41 @@
+// A rendezvous hears ranks that have the token, and say anything.
+
+#include "collective/rendezvous.h"
+
+#include <vector>
+
+#include "support.h"
+
+namespace narrowcast::fuzz {
+
+using namespace collective;
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  FuzzedDataProvider input(data, size);
+  const Rendezvous rendezvous(private_address(), "key", Rendezvous::Lifetime::kUntilClosed);
+  std::vector<Descriptor> ranks(input.ConsumeIntegralInRange(1, 4));
+  for (Descriptor& socket : ranks) {
+    const Applicant applicant{
+        small_or_any(input), small_or_any(input), input.ConsumeIntegral<int64_t>(), {}};
+    socket = transport::dial({rendezvous.address()}, "key", for_ever(), [&](const Descriptor&) {
+      return transport::Introduction::of(applicant);
+    });
+  }
+  for (const Descriptor& socket : ranks) {
+    say_messages(socket, input);
+    fall_silent(socket);
+  }
+  for (const Descriptor& socket : ranks) {
+    bool has_cards = false;
+    fails([&] {
+      while (true) {
+        const Message::Kind kind = Message::read(socket, for_ever()).kind;
+        require(kind != Message::Kind::kConnected || has_cards, "cards come before success");
+        has_cards = kind == Message::Kind::kCards;
+      }
+    });
+  }
+  return 0;
+}
+
+}  // namespace narrowcast::fuzz
