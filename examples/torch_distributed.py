@@ -20,16 +20,16 @@ from torch.nn.parallel import DistributedDataParallel
 COUNT = 1_000_003
 
 
-def whole_numbers(rank, count=COUNT):
+def whole_numbers(rank: int, count: int = COUNT) -> torch.Tensor:
     """Numbers that every order of addition sums alike."""
     return (torch.arange(count, device="cuda") % 1000 + 1000 * rank).float()
 
 
-def expect_equal(actual, expected):
+def expect_equal(actual: torch.Tensor, expected: torch.Tensor) -> None:
     torch.testing.assert_close(actual, expected, rtol=0, atol=0)
 
 
-def check_reductions(rank, size):
+def check_reductions(rank: int, size: int) -> None:
     total = sum(whole_numbers(other, COUNT * size) for other in range(size))
     data = whole_numbers(rank, COUNT * size)
     share = torch.empty(COUNT, device="cuda")
@@ -49,7 +49,7 @@ def check_reductions(rank, size):
         expect_equal(data, total / 2)
 
 
-def check_movement(rank, size):
+def check_movement(rank: int, size: int) -> None:
     gathered = torch.empty(COUNT * size, device="cuda")
     dist.all_gather_into_tensor(gathered, whole_numbers(rank))
     expect_equal(gathered, torch.cat([whole_numbers(other) for other in range(size)]))
@@ -67,7 +67,7 @@ def check_movement(rank, size):
     expect_equal(torch.cat(received), expected)
 
 
-def check_send_and_recv(rank, size):
+def check_send_and_recv(rank: int, size: int) -> None:
     data = torch.empty(COUNT, device="cuda")
     if rank == 0:
         dist.send(whole_numbers(7), dst=size - 1)
@@ -85,7 +85,7 @@ def check_send_and_recv(rank, size):
     expect_equal(data, whole_numbers(before))
 
 
-def check_new_group(rank, size):
+def check_new_group(rank: int, size: int) -> None:
     members = [0, size - 1]
     group = dist.new_group(members)
     if rank in members:
@@ -95,7 +95,7 @@ def check_new_group(rank, size):
     dist.barrier()
 
 
-def check_cuda_graph(rank, size):
+def check_cuda_graph(rank: int, size: int) -> None:
     data = torch.zeros(COUNT, device="cuda")
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -106,7 +106,7 @@ def check_cuda_graph(rank, size):
         expect_equal(data, sum(whole_numbers(other + turn) for other in range(size)))
 
 
-def check_training(rank, size):
+def check_training(rank: int, size: int) -> None:
     """Data-parallel training must follow one process that sees the whole batch."""
     torch.manual_seed(0)
     alone = torch.nn.Sequential(torch.nn.Linear(64, 256), torch.nn.Tanh(), torch.nn.Linear(256, 1))
@@ -121,7 +121,7 @@ def check_training(rank, size):
     torch.testing.assert_close(list(together.parameters()), list(alone.parameters()))
 
 
-def compare_with_oracle(rank, size, dtype, op):
+def compare_with_oracle(rank: int, size: int, dtype: torch.dtype, op: str) -> tuple[str, int]:
     """Returns a row of the table, and how many elements of this rank differ from the oracle."""
     generator = torch.Generator().manual_seed(1)
     inputs = [torch.randn(COUNT, generator=generator).to(dtype) for _ in range(size)]
@@ -138,7 +138,7 @@ def compare_with_oracle(rank, size, dtype, op):
     return f"{dtype!s:20} {op} {wrong:10} {wrong / COUNT:7.1%} {error:14.2f}x {bias:+8.2%}", wrong
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--require-oracle", action="store_true", help="fail if any element differs")
     parser.add_argument("--lazy", action="store_true", help="open communicators at their first use")
@@ -149,7 +149,7 @@ def main():
     dist.init_process_group("nccl", device_id=None if options.lazy else device)
     rank, size = dist.get_rank(), dist.get_world_size()
 
-    def say(line):
+    def say(line: str) -> None:
         if rank == 0:
             print(line, flush=True)
 

@@ -1,12 +1,18 @@
 #!/usr/bin/env bash
-# The linters for C++ and shell. Those for Java run in `mvn verify`. clang-tidy cannot parse this
+# The linters for C++, Python and shell; Java's run in `mvn verify`. clang-tidy cannot parse this
 # CUDA's headers, so the .cu files have only nvcc's warnings, as errors.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-.ci/install clang-format clang-tidy shellcheck libgtest-dev
+.ci/install clang-format clang-tidy shellcheck libgtest-dev black flake8 mypy
 
 git grep -lz -E '^#!.*(bash|/sh)$' -- ':!*.md' ':!*.java' | xargs -0 shellcheck
 git ls-files -z '*.c' '*.cc' '*.h' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run -Werror
+
+mapfile -t python < <(git ls-files '*.py')
+black --quiet --check --diff --line-length 100 "${python[@]}"
+flake8 --max-line-length 100 --extend-ignore E203 "${python[@]}"
+# Other packages count as untyped, so that the result does not depend on which are installed.
+mypy --strict --no-site-packages --ignore-missing-imports --cache-dir target/mypy "${python[@]}"
 
 cmake -S src/main/cpp -B target/tidy --log-level=WARNING -DNARROWCAST_TESTS=ON \
   -DCMAKE_INCLUDE_PATH="$PWD/target/highway/usr/include"
