@@ -5,16 +5,18 @@ The raw results and the charts go to --out. docs/performance.md has the method.
 """
 
 import argparse
+import platform
 import re
 import signal
 import sys
 import time
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
-from . import catalog, tables
+from . import kernel_rows, process_rows, tables
 from .measure import FAILED, Referee
-from .results import Results
+from .results import Results, read_folder
 from .rows import Row
 from .workshop import BENCHMARKS, CORES, Workshop, cpu_field
 
@@ -34,6 +36,13 @@ def parse_arguments() -> argparse.Namespace:
     add("--quick", action="store_true", help="only lines with a target, and 3 turns of each")
     add("--machine", help="this machine's name in the results; by default its processor's")
     add("--out", type=Path, default=BENCHMARKS / "target/results", help="the folder for results")
+    add(
+        "--publish",
+        nargs="*",
+        type=Path,
+        metavar="FILE",
+        help="measure nothing; merge these results into benchmarks/results, and rewrite the docs",
+    )
     homes = sorted(str(home) for home in Path("/usr/lib/jvm").glob("*-25-*"))
     add("--java25", metavar="HOME", default=next(iter(homes), None), help="JDK 25's folder")
     return parser.parse_args()
@@ -48,11 +57,13 @@ def quick(rows: list[Row]) -> list[Row]:
 
 def measure(rows: list[Row], arguments: argparse.Namespace) -> Results:
     """Saves after each row, so that a run that is cut short loses little."""
-    results = Results(arguments.machine or f"{cpu_field('model name')}, {len(CORES)} cores")
+    processor = cpu_field("model name") or platform.machine()
+    results = Results(arguments.machine or processor)
     start = time.monotonic()
     with Workshop(arguments.java25) as workshop:
         referee = Referee(workshop)
         results.versions = referee.versions
+        results.versions.add(f"{processor}, {len(CORES)} cores")
         try:
             for index, (row, samples) in enumerate(referee.measure(rows), 1):
                 results.rows[row.name] = samples
@@ -64,10 +75,33 @@ def measure(rows: list[Row], arguments: argparse.Namespace) -> Results:
     return results
 
 
+def draw(results: Path, images: Path) -> None:
+    if find_spec("matplotlib") is None:
+        print("The charts are missing: needs matplotlib in Python (NARROWCAST_PYTHON)")
+        return
+    from . import charts
+
+    charts.draw_all(read_folder(results), images)
+
+
+def publish(rows: list[Row], files: list[Path]) -> None:
+    from . import page
+
+    for file in files:
+        Results.read(file).merge_into(page.RESULTS)
+    page.PAGE.write_text(page.filled(page.PAGE.read_text(), rows, read_folder(page.RESULTS)))
+    draw(page.RESULTS, page.PAGE.with_name("images"))
+
+
 def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     arguments = parse_arguments()
-    rows = quick(catalog.all_rows()) if arguments.quick else catalog.all_rows()
+    rows = [*kernel_rows.rows(), *process_rows.rows()]
+    if arguments.publish is not None:
+        publish(rows, arguments.publish)
+        return 0
+    if arguments.quick:
+        rows = quick(rows)
     if arguments.rows:
         rows = [row for row in rows if any(wanted.search(row.name) for wanted in arguments.rows)]
     if not rows:
@@ -79,6 +113,7 @@ def main() -> int:
     results = measure(rows, arguments)
     print(tables.report(rows, results))
     print("The raw results are in", results.merge_into(arguments.out))
+    draw(arguments.out, arguments.out)
     outcomes = [outcome for samples in results.rows.values() for outcome in samples.values()]
     has_failed = any(isinstance(text, str) and text.startswith(FAILED) for text in outcomes)
     return 1 if has_failed or len(results.rows) < len(rows) else 0

@@ -6,6 +6,14 @@ from enum import Enum, auto
 from .contenders import Contender
 
 OURS = "Narrowcast"
+KIB, MIB = 1 << 10, 1 << 20
+
+
+def size_name(count: float) -> str:
+    for unit, name in ((MIB, "MiB"), (KIB, "KiB")):
+        if abs(count) >= unit:
+            return f"{count / unit:.0f} {name}"
+    return f"{count:.0f} B"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from .results import Results
-from .rows import OURS, Kind, Row, Versus
+from .rows import OURS, Kind, Row, Versus, size_name
 
 
 def number(value: float) -> str:
@@ -19,15 +19,8 @@ def duration(seconds: float) -> str:
     return f"{number(seconds / 1e-9)} ns"
 
 
-def size(count: float) -> str:
-    for unit, name in ((1 << 20, "MiB"), (1 << 10, "KiB")):
-        if abs(count) >= unit:
-            return f"{count / unit:.0f} {name}"
-    return f"{count:.0f} B"
-
-
 def show(kind: Kind, figure: float) -> str:
-    return {Kind.SECONDS: duration, Kind.BYTES: size}.get(kind, number)(figure)
+    return {Kind.SECONDS: duration, Kind.BYTES: size_name}.get(kind, number)(figure)
 
 
 def peer_name(versus: Versus) -> str:
@@ -129,3 +122,22 @@ def report(rows: list[Row], results: Results) -> str:
     notes = [f"{count} more are missing: {reason}" for reason, count in absent.items()]
     head = [results.machine, *sorted(results.versions - {""})]
     return "\n".join([*head, "", markdown(table, is_padded=True), "", tally(lines), *notes])
+
+
+def side_by_side(rows: list[Row], machines: list[Results]) -> str:
+    """The page's form of the table, with columns for each machine that has any of the rows."""
+    present = [m for m in machines if any(line.figures for line in lines_of(rows, m))]
+    table = [["Work", "Peer", "Target"]]
+    for machine in present:
+        table[0] += [machine.machine, "Time"]
+    for row in rows:
+        for versus in row.versus:
+            is_first = versus is row.versus[0]
+            cells = [f"`{row.title}`" if "[" in row.title else row.title] if is_first else [""]
+            cells += [peer_name(versus), target_name(versus)]
+            for line in (Line(row, versus, machine) for machine in present):
+                figure = f"**{line.figure}**" if line.verdict == "MISSED" else line.figure
+                cells.append(f"{figure} ({line.spread})" if figure else "missing")
+                cells.append(line.time(line.ours) if is_first else "")
+            table.append(cells)
+    return markdown(table)

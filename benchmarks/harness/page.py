@@ -1,0 +1,37 @@
+"""Fills the generated blocks of docs/performance.md from the stored results.
+
+A block lies between `<!-- generated: NAME -->` and `<!-- end -->`. NAME is one of those in
+`filled`, or a pattern for the names of the rows to show.
+"""
+
+import re
+
+from . import cost_model, tables
+from .results import Results
+from .rows import Row
+from .workshop import BENCHMARKS, ROOT
+
+PAGE = ROOT / "docs/performance.md"
+RESULTS = BENCHMARKS / "results"
+BLOCK = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def filled(text: str, rows: list[Row], machines: list[Results]) -> str:
+    def block(name: str) -> str:
+        if name == "machines":
+            return machine_table(rows, machines)
+        if name == "model fit":
+            return cost_model.fit_table(machines)
+        if name == "model beyond":
+            return cost_model.projection_table(machines)
+        return tables.side_by_side([row for row in rows if re.search(name, row.name)], machines)
+
+    return BLOCK.sub(lambda match: f"{match[1]}{block(match[2])}\n{match[3]}", text)
+
+
+def machine_table(rows: list[Row], machines: list[Results]) -> str:
+    table = [["Machine", "As it describes itself", "Result"]]
+    for results in machines:
+        versions = "; ".join(sorted(results.versions))
+        table.append([results.machine, versions, tables.tally(tables.lines_of(rows, results))])
+    return tables.markdown(table)

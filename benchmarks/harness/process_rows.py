@@ -1,0 +1,119 @@
+"""The rows that time several processes: allreduce, Spark and the CLI."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .lineup import Convert, GpuRanks, Ranks, Spark
+from .rows import KIB, MIB, OURS, Kind, Row, Side, Versus, size_name
+
+MODEL_TRANSPORTS = ("shm", "tcp")
+MODEL_RANKS = (2, 4, 8, 12)
+MODEL_BYTES = (8, 4 * KIB, 64 * KIB, MIB, 16 * MIB)
+
+
+def allreduce(transport: str, ranks: int, size: int, how: str = "float32") -> Side:
+    data = "small" if "b15" in how else "normal"
+    return Side(
+        OURS, Ranks("narrowcast", transport, ranks), f"cpu {data} {size // 4} allreduce {how}"
+    )
+
+
+def allreduce_peer(ours: Side, library: str) -> Side:
+    """The same count of float32."""
+    assert isinstance(ours.contender, Ranks)
+    job = " ".join([*ours.job.split()[:4], "float32"])
+    label = {"mpi": "Open MPI", "gloo": "Gloo", "narrowcast": "no wire"}[library]
+    return Side(label, replace(ours.contender, library=library), job)
+
+
+def allreduces() -> Iterator[Row]:
+    places = {"shm": "shared memory", "tcp": "TCP", "link": "1 Gbit/s"}
+    places["crowded"] = "4 ranks on 2 cores"
+    cases: list[tuple[str, int, str, dict[str, float | None]]] = [
+        ("shm", 8, "", {"mpi": 0.67}),
+        ("shm", 4 * KIB, "", {"mpi": 1}),
+        ("shm", MIB, "", {"mpi": 1}),
+        ("shm", 64 * MIB, "", {"mpi": 1.5}),
+        ("shm", 64 * MIB, "e4m3b15", {"mpi": 5}),
+        ("shm", 64 * MIB, "float32 bf16", {"narrowcast": None}),
+        ("shm", 64 * MIB, "float32 int8/128", {"narrowcast": None}),
+        ("crowded", 4 * KIB, "", {"mpi": 1}),
+        ("crowded", MIB, "", {"mpi": 1}),
+        ("tcp", MIB, "", {"mpi": 1, "gloo": 1}),
+        ("tcp", 64 * MIB, "", {"mpi": 1, "gloo": 1}),
+        ("tcp", 64 * MIB, "float32 bf16", {"narrowcast": None}),
+        ("tcp", 64 * MIB, "float32 int8/128", {"narrowcast": None}),
+        ("link", 64 * MIB, "float32 int8/128", {"mpi": 3.5}),
+    ]
+    for transport, size, how, targets in cases:
+        ours = allreduce(transport, 4 if transport == "crowded" else 2, size, how or "float32")
+        what = "2^24 of e4m3b15" if how == "e4m3b15" else size_name(size)
+        wire = f", wire {how.split()[1]}" if " " in how else ""
+        versus = tuple(Versus(allreduce_peer(ours, peer), at) for peer, at in targets.items())
+        yield Row("allreduce", f"{places[transport]}, {what}{wire}", ours, versus, turns=15)
+
+
+def scaling_out(transport: str, ranks: int, size: int) -> Row:
+    """A point that the cost model is fitted to."""
+    ours, title = (
+        allreduce(transport, ranks, size),
+        f"{transport}, {ranks} ranks, {size_name(size)}",
+    )
+    return Row("ranks", title, ours, (Versus(allreduce_peer(ours, "mpi")),), turns=5)
+
+
+def gpu_allreduces() -> Iterator[Row]:
+    streams = GpuRanks("-np 8 --threads -d e4m3b15 -b 4K -e 256M -f 16 -w 20 -n 100")
+    for size, target in ((4 * KIB, 2), (MIB, None), (16 * MIB, None), (256 * MIB, 0.8)):
+        if size <= MIB:
+            versus = Versus(
+                Side("one-element kernel", streams, f"launch {size}"), target, Kind.COST
+            )
+        else:
+            versus = Versus(Side("device copy", streams, f"copy {size}"), target)
+        ours = Side(OURS, streams, f"time {size}")
+        yield Row("gpu allreduce", f"8 streams, e4m3b15, {size_name(size)}", ours, (versus,), 3)
+    sizes = "-b 4K -e 64M -f 16384 -n 10"
+    processes, nccl = GpuRanks("-np 2 " + sizes), GpuRanks(sizes + " --algorithm nccl", True)
+    for size in (4 * KIB, 64 * MIB):
+        ours, peer = Side(OURS, processes, f"time {size}"), Side("NCCL", nccl, f"time {size}")
+        title = f"2 processes, float32, {size_name(size)}"
+        yield Row("gpu allreduce", title, ours, (Versus(peer, 1),), turns=2)
+
+
+def spark() -> Iterator[Row]:
+    for power in (20, 24):
+
+        def way(name: str, label: str = OURS) -> Side:
+            return Side(label, Spark(), f"{name} {1 << power}")
+
+        versus = (
+            Versus(way("broadcast", "broadcast and treeAggregate"), 60),
+            Versus(way("lean-broadcast", "the same, empty zero")),
+            Versus(way("socket", "Java NIO"), 2),
+            Versus(way("tensor", "allReduce(Tensor)")),
+            Versus(way("copy", "System.arraycopy"), kind=Kind.COST),
+        )
+        yield Row("spark", f"allReduce(float[]), 2^{power}", way("array"), versus, turns=4)
+        tree = Versus(way("lean-tree", "treeAggregate, empty zero"))
+        least = Versus(way("empty-job", "sumFloats of one float"), kind=Kind.COST)
+        yield Row("spark", f"sumFloats, 2^{power}", way("sum-floats"), (tree, least), turns=4)
+    cancel, limit = Side(OURS, Spark(), "cancel"), Versus(None, 2, Kind.SECONDS)
+    yield Row("spark", "from a cancellation to the next job's end", cancel, (limit,), turns=1)
+
+
+def files() -> Iterator[Row]:
+    for to in ("e4m3fn/128x128", "e4m3fn", "e4m3fn/tensor", "mxfp4"):
+        has_target = to == "e4m3fn/128x128"
+        convert, turns = Convert(to), 5 if has_target else 2
+        time = Versus(Side("cp", convert, "cp"), 1.5 if has_target else None, Kind.COST)
+        memory = Versus(None, 512 * MIB if has_target else None, Kind.BYTES)
+        yield Row("files", f"convert to {to}", Side(OURS, convert, "convert"), (time,), turns)
+        yield Row("files", f"memory for {to}", Side(OURS, convert, "memory"), (memory,), turns)
+
+
+def rows() -> Iterator[Row]:
+    yield from (*allreduces(), *gpu_allreduces())
+    for transport in MODEL_TRANSPORTS:
+        yield from (scaling_out(transport, n, size) for n in MODEL_RANKS for size in MODEL_BYTES)
+    yield from (*spark(), *files())

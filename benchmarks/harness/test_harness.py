@@ -1,0 +1,93 @@
+"""Run from benchmarks/, as `python3 -m unittest harness.test_harness`."""
+
+import sys
+import tempfile
+import unittest
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import cost_model, kernel_rows, page, process_rows, tables
+from .contenders import Contender, Program, Session
+from .measure import Referee
+from .results import Results, Samples, read_folder
+from .rows import KIB, MIB, OURS, Row, Side, Versus
+from .workshop import Missing, Workshop
+
+ALL_ROWS = [*kernel_rows.rows(), *process_rows.rows()]
+
+
+@dataclass(frozen=True)
+class Script(Contender):
+    code: str | None
+
+    def start(self, workshop: Workshop) -> Session:
+        if self.code is None:
+            raise Missing("needs a script")
+        return Program([sys.executable, "-c", self.code])
+
+
+def line_of(name: str, samples: Samples) -> tables.Line:
+    (row,) = (row for row in ALL_ROWS if row.name == name)
+    return tables.Line(row, row.versus[0], Results("machine", rows={name: samples}))
+
+
+class Figures(unittest.TestCase):
+    def test_a_copy_is_compared_by_bytes_per_second_turn_by_turn(self) -> None:
+        # The cast moves 5 bytes for an element, and the copy 8.
+        line = line_of("cast: float32 to e4m3fn, 2^26", {OURS: [5, 10, 5], "memcpy": [8, 8, 4]})
+        self.assertEqual(line.figures, [1, 0.5, 0.5])
+        self.assertEqual((line.spread, line.verdict), ("0.50 to 1.00", "MISSED"))
+
+    def test_a_sum_of_many_inputs_counts_all_their_bytes(self) -> None:
+        line = line_of("ways: 64-way e4m3fn sum, wide, 2^23", {OURS: [65], "memcpy": [64]})
+        self.assertEqual((line.figures, line.verdict), ([1], "met"))
+
+    def test_a_cost_must_stay_under_its_target(self) -> None:
+        for ours, verdict in ((50.0, "met"), (51.0, "MISSED")):
+            line = line_of("call: float32 to e4m3fn, 2^4", {OURS: [ours], "empty JNI call": [10]})
+            self.assertEqual(line.verdict, verdict)
+
+    def test_rows_and_their_sides_have_distinct_names(self) -> None:
+        names = [(row.name, side.label) for row in ALL_ROWS for side in row.sides]
+        self.assertEqual(len(names), len(set(names)))
+
+
+class Runs(unittest.TestCase):
+    def test_a_missing_or_failed_peer_is_listed_and_the_others_still_count(self) -> None:
+        scripts = {"slow": r"print('x\t6')", "absent": None, "broken": "exit(3)"}
+        versus = (Versus(Side(name, Script(code), "x"), 2) for name, code in scripts.items())
+        row = Row("group", "title", Side(OURS, Script(r"print('x\t2')"), "x"), (*versus,), turns=2)
+        with Workshop(java25=None) as workshop:
+            ((_, samples),) = Referee(workshop).measure([row])
+        report = tables.report([row], Results("machine", rows={row.name: samples}))
+        self.assertRegex(report, r"slow .* 3\.00 to 3\.00 .* met")
+        self.assertRegex(report, r"absent .* missing \(needs a script\)")
+        self.assertRegex(report, r"broken .* missing \(failed: .* status 3\)")
+
+    def test_a_later_run_replaces_only_its_own_rows_of_its_own_machine(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            Results("a", rows={"x": {OURS: [1]}, "y": {OURS: [2]}}).merge_into(Path(folder))
+            Results("b", rows={"x": {OURS: [3]}}).merge_into(Path(folder))
+            Results("a", rows={"y": {OURS: [4]}}).merge_into(Path(folder))
+            a, b = read_folder(Path(folder))
+        self.assertEqual(a.rows, {"x": {OURS: [1]}, "y": {OURS: [4]}})
+        self.assertEqual(b.rows, {"x": {OURS: [3]}})
+
+    def test_the_page_shows_the_stored_results(self) -> None:
+        text = page.PAGE.read_text()
+        self.assertEqual(text, page.filled(text, ALL_ROWS, read_folder(page.RESULTS)))
+
+
+class Model(unittest.TestCase):
+    def test_the_counts_are_those_of_the_two_algorithms(self) -> None:
+        self.assertEqual(cost_model.one_owner(4, KIB), (1, 3, 3 * KIB))
+        # A share of 1 MiB is four frames, to and from each of three peers.
+        self.assertEqual(cost_model.one_owner(4, 4 * MIB), (2, 24, 6 * MIB))
+
+    def test_the_fit_recovers_known_costs(self) -> None:
+        # A step costs 5 us, a message 2 us and a MiB 1 ms.
+        times = {(2, 0): 7e-6, (4, 0): 11e-6, (8, 0): 19e-6, (4, 4 * MIB): 6058e-6}
+        for fitted, known in zip(
+            cost_model.least_relative_squares(times), (5e-6, 2e-6, 1e-3 / MIB)
+        ):
+            self.assertAlmostEqual(fitted / known, 1)
