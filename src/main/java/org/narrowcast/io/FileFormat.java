@@ -39,6 +39,10 @@ public enum FileFormat {
     return this == NPY || this == HEADERLESS;
   }
 
+  boolean isSafetensors() {
+    return this == SAFETENSORS || this == SHARDED_SAFETENSORS;
+  }
+
   static String extension(Path path) {
     String name = String.valueOf(path.getFileName());
     int dot = name.lastIndexOf('.');

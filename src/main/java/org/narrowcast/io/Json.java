@@ -53,6 +53,9 @@ final class Json {
   /** Reads a document that is one object; {@code role} names it in messages ("the header"). */
   static void readObject(Path file, String role, ByteSource bytes, long length, Members members)
       throws IOException {
+    if (length == 0) {
+      throw new BadFileException(file, role + " is empty");
+    }
     JsonReader reader =
         new JsonReader(new InputStreamReader(bytes.stream(length), UTF_8.newDecoder()));
     try (reader) {

@@ -104,8 +104,7 @@ final class NpyReader {
       data = resources.add(new ColumnMajorBytes(data, entry));
     }
     if (NpyTypes.isBigEndian(header.descr())) {
-      boolean complex = type.kind() == DataType.Kind.COMPLEX;
-      data = swapped(data, entry.elementBytes() / (complex ? 2 : 1));
+      data = swapped(data, type.part().bits() / Byte.SIZE);
     }
     return new Part.Stored(entry, data);
   }

@@ -8,9 +8,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.narrowcast.DataType;
 import org.narrowcast.Quantization;
 
 /** Pairs the codes in a checkpoint with their scales. */
@@ -32,8 +30,7 @@ final class ScaleFinder {
   }
 
   Optional<ScaledEntry> find(TensorEntry codes) throws IOException {
-    DataType type = codes.type().orElse(null);
-    if (codes.bits() > 8 || type == DataType.BOOL || type == DataType.FLOAT8_E8M0FNU) {
+    if (!codes.mayHaveScales()) {
       return Optional.empty();
     }
     List<TensorEntry> scales = beside(codes, ScaledEntry.SUFFIXES);
@@ -41,8 +38,11 @@ final class ScaleFinder {
       requireNoScalesElsewhere(codes);
       return Optional.empty();
     }
-    List<TensorEntry> terms =
-        Stream.concat(scales.stream(), beside(codes, FURTHER_TERMS).stream()).toList();
+    List<TensorEntry> terms = new ArrayList<>(scales);
+    terms.addAll(beside(codes, FURTHER_TERMS));
+    if (scales.get(0).mayHaveScales()) {
+      terms.addAll(beside(scales.get(0), ScaledEntry.SUFFIXES));
+    }
     Quantization scheme = terms.size() == 1 ? Schemes.of(codes, scales.get(0)) : null;
     if (scheme == null) {
       throw new BadFileException(
@@ -78,9 +78,7 @@ final class ScaleFinder {
     if (neighbours == null) {
       List<ShardIndex> found = new ArrayList<>();
       for (Path index : ShardIndex.list(file.resolveSibling(""), ShardIndex.SUFFIX)) {
-        try (InputFile opened = new InputFile(index)) {
-          found.add(ShardIndex.read(opened));
-        }
+        found.add(ShardIndex.read(index));
       }
       neighbours = found;
     }

@@ -26,6 +26,12 @@ import org.jspecify.annotations.Nullable;
 record ShardIndex(Path path, Map<String, Path> shards, Map<String, @Nullable Object> metadata) {
   static final String SUFFIX = ".safetensors.index.json";
 
+  static ShardIndex read(Path path) throws IOException {
+    try (InputFile file = new InputFile(path)) {
+      return read(file);
+    }
+  }
+
   static ShardIndex read(InputFile file) throws IOException {
     Path path = file.path();
     if (file.size() > Json.MAX_BYTES) {

@@ -1,7 +1,10 @@
 package org.narrowcast.io;
 
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -59,5 +62,17 @@ record Sharding(List<Sharding.Shard> shards, ShardIndex index) {
     }
     index.metadata().put("total_size", entries.stream().mapToLong(TensorEntry::byteSize).sum());
     return new Sharding(List.copyOf(shards.values()), index);
+  }
+
+  /** Naming an index must not replace a file that was not named: only that index's own shards. */
+  void requireOwnShards() throws IOException {
+    Path path = index.path();
+    Collection<Path> own = Files.exists(path) ? ShardIndex.read(path).shards().values() : List.of();
+    for (Shard shard : shards) {
+      if (Files.exists(shard.path()) && !own.contains(shard.path())) {
+        throw new BadFileException(
+            shard.path(), "exists, and is not a shard of " + path + "; write to another folder");
+      }
+    }
   }
 }

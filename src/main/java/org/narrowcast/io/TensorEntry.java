@@ -113,6 +113,15 @@ public final class TensorEntry {
     return (count * bits + 7) / 8;
   }
 
+  /**
+   * Returns whether these could be the codes of a scaled tensor, as any numbers of at most 8 bits
+   * can. A tensor beside them whose name {@link ScaledEntry#codesNameFor} maps to theirs is then
+   * read as their scales.
+   */
+  public boolean mayHaveScales() {
+    return bits <= 8 && type != DataType.BOOL && type != DataType.FLOAT8_E8M0FNU;
+  }
+
   int bits() {
     return bits;
   }

@@ -28,8 +28,9 @@ import org.narrowcast.Tensor;
  * }</pre>
  *
  * <p>Opening checks the headers against the file's size and reads no data. Tensors come out
- * row-major and little-endian, however they are stored. Threads may share an instance. A member of
- * an {@code .npz} is unpacked as it is read, so it is quick only from start to end.
+ * row-major and little-endian, however they are stored. Threads may share an instance, but as with
+ * a {@code FileChannel}, interrupting one that reads closes the file for all. A member of an {@code
+ * .npz} is unpacked as it is read, so it is quick only from start to end.
  */
 public final class TensorFile implements Closeable {
   private final Path path;

@@ -96,14 +96,12 @@ public final class TensorFileWriter implements Closeable {
 
   private static void checkEntries(Path path, FileFormat format, List<TensorEntry> entries)
       throws IOException {
-    boolean safetensors =
-        format == FileFormat.SAFETENSORS || format == FileFormat.SHARDED_SAFETENSORS;
     Set<String> names = new HashSet<>();
     for (TensorEntry entry : entries) {
       if (!names.add(entry.name())) {
         throw new IllegalArgumentException("two tensors are named " + quote(entry.name()));
       }
-      if (entry.scheme() != null && !safetensors) {
+      if (entry.scheme() != null && !format.isSafetensors()) {
         throw new BadFileException(
             path, "only a .safetensors file can hold the scales of " + quote(entry.name()));
       }
@@ -136,12 +134,11 @@ public final class TensorFileWriter implements Closeable {
     boolean isFolder = Files.isDirectory(path) || !FileFormat.extension(path).equals("json");
     Sharding sharding = Sharding.of(path, isFolder, entries, metadata, source);
     ShardIndex index = sharding.index();
+    if (!isFolder) {
+      sharding.requireOwnShards();
+    }
     files.createFolder(index.path().toAbsolutePath().resolveSibling(""));
     for (Sharding.Shard shard : sharding.shards()) {
-      if (!isFolder && Files.exists(shard.path()) && !Files.exists(path)) {
-        throw new BadFileException(
-            shard.path(), "belongs to another index than " + path + "; write to another folder");
-      }
       place(
           SafetensorsLayout.of(shard.path(), shard.entries(), shard.metadata()),
           new OutputFile(shard.path(), files.create(shard.path())));

@@ -109,6 +109,19 @@ class ScalesTest {
   }
 
   @Test
+  void theScalesOfScalesAreNotIgnored() throws IOException {
+    String header =
+        header(
+            tensor("w", "I8", "1", 0, 1),
+            tensor("w_scale", "F8_E4M3", "1", 1, 2),
+            tensor("w_scale_scale", "F32", "", 2, 6));
+    try (TensorFile file = open(safetensors(header, bytes(1, 0x38), floats(4)))) {
+      assertThatThrownBy(() -> file.scaled("w"))
+          .hasMessageContainingAll("cannot be applied", "w_scale_scale");
+    }
+  }
+
+  @Test
   void aWideTensorHasNoScalesWhateverItsNeighboursAreCalled() throws IOException {
     String header = header(tensor("w", "F32", "", 0, 4), tensor("w_scale", "F32", "", 4, 8));
     try (TensorFile file = open(safetensors(header, floats(1, 2)))) {

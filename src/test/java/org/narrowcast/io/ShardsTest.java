@@ -80,9 +80,7 @@ class ShardsTest {
   void aCopyKeepsTheShardsAndTheirMetadataAndPutsScalesWithCodes() throws IOException {
     Path copy = root.resolve("out");
     try (TensorFile file = TensorFile.open(folder);
-        TensorFileWriter writer =
-            TensorFileWriter.createLike(
-                file, copy, FileFormat.SHARDED_SAFETENSORS, file.entries())) {
+        TensorFileWriter writer = startCopy(file, copy)) {
       for (TensorEntry entry : file.entries()) {
         try (Tensor tensor = file.read(entry.name())) {
           writer.write(entry.name(), tensor);
@@ -99,6 +97,31 @@ class ShardsTest {
       assertThat(second.metadata()).containsEntry("part", "2");
       assertThat(values(second, "b")).containsExactly(7);
     }
+  }
+
+  @Test
+  void namingAnIndexReplacesOnlyAnIndexAndItsOwnShards() throws IOException {
+    Path config = Files.writeString(folder.resolve("config.json"), "{}");
+    Path other = Files.writeString(folder.resolve("other.json"), "{\"weight_map\": {}}");
+    try (TensorFile file = TensorFile.open(folder)) {
+      assertThatThrownBy(() -> startCopy(file, config)).hasMessageContaining("no weight_map");
+      for (Path index : new Path[] {other, folder.resolve("new.json")}) {
+        assertThatThrownBy(() -> startCopy(file, index))
+            .hasMessageContaining("1.safetensors: exists, and is not a shard of " + index);
+      }
+      startCopy(file, folder.resolve(INDEX)).close();
+    }
+  }
+
+  private static TensorFileWriter startCopy(TensorFile file, Path target) throws IOException {
+    return TensorFileWriter.createLike(
+        file, target, FileFormat.SHARDED_SAFETENSORS, file.entries());
+  }
+
+  @Test
+  void anEmptyIndexIsCalledEmpty() throws IOException {
+    Files.writeString(folder.resolve(INDEX), "");
+    assertThatThrownBy(() -> TensorFile.open(folder)).hasMessageContaining("the index is empty");
   }
 
   @Test
