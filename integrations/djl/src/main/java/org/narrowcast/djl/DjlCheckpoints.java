@@ -9,9 +9,7 @@ import ai.djl.nn.Parameter;
 import ai.djl.util.Pair;
 import java.io.IOException;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.LinkedHashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
@@ -19,11 +17,9 @@ import org.narrowcast.DataType;
 import org.narrowcast.Quantization;
 import org.narrowcast.QuantizedTensor;
 import org.narrowcast.Tensor;
-import org.narrowcast.io.FileFormat;
 import org.narrowcast.io.ScaledEntry;
 import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
-import org.narrowcast.io.TensorFileWriter;
 
 /**
  * Loads and saves safetensors in the types that DJL lacks: bfloat16, fp8, and codes with scales.
@@ -94,7 +90,8 @@ public final class DjlCheckpoints {
    *
    * @param scheme for the floats, such as {@code bf16} or {@code e4m3fn/128}. One with scales is
    *     for arrays of two or more dimensions, and leaves biases and norms as they are.
-   * @throws IllegalArgumentException unless each array has a name of its own
+   * @throws IllegalArgumentException unless each array has a name of its own, or if an array {@code
+   *     X_scale} would be read back as the scales of an {@code X} that this narrows
    */
   public static void save(Path path, NDList arrays, Quantization scheme) throws IOException {
     Map<String, NDArray> named = new LinkedHashMap<>();
@@ -106,12 +103,12 @@ public final class DjlCheckpoints {
                 .formatted(named.size(), name == null ? "" : name));
       }
     }
-    write(path, named, scheme);
+    new CheckpointWriter(named, scheme).write(path);
   }
 
   /** Saves an initialized block's parameters as {@link #save(Path, NDList, Quantization)} does. */
   public static void save(Path path, Block block, Quantization scheme) throws IOException {
-    write(path, parametersOf(block), scheme);
+    new CheckpointWriter(parametersOf(block), scheme).write(path);
   }
 
   private static Map<String, NDArray> parametersOf(Block block) {
@@ -128,12 +125,11 @@ public final class DjlCheckpoints {
     return arrays;
   }
 
-  private static boolean isScales(TensorFile file, String name) throws IOException {
-    Optional<TensorEntry> codes = ScaledEntry.codesNameFor(name).flatMap(file::find);
-    return codes.isPresent()
-        && file.scaled(codes.get().name())
-            .filter(it -> it.scales().name().equals(name))
-            .isPresent();
+  private static boolean isScales(TensorFile file, String name) {
+    return ScaledEntry.codesNameFor(name)
+        .flatMap(file::find)
+        .filter(TensorEntry::mayHaveScales)
+        .isPresent();
   }
 
   private static Tensor read(TensorFile file, String name) throws IOException {
@@ -160,54 +156,5 @@ public final class DjlCheckpoints {
           "%s: %s does not fit a parameter of shape %s".formatted(file.path(), entry.get(), shape));
     }
     file.scaled(name); // Throws if it has scales that cannot be applied.
-  }
-
-  private static void write(Path path, Map<String, NDArray> arrays, Quantization scheme)
-      throws IOException {
-    List<TensorEntry> entries = new ArrayList<>();
-    arrays.forEach(
-        (name, array) -> {
-          long[] shape = array.getShape().getShape();
-          if (getsScales(array, scheme)) {
-            ScaledEntry scaled = ScaledEntry.of(name, scheme, shape);
-            entries.addAll(List.of(scaled.codes(), scaled.scales()));
-          } else {
-            entries.add(TensorEntry.of(name, typeWithoutScales(array, scheme), shape));
-          }
-        });
-    try (TensorFileWriter out =
-        TensorFileWriter.create(path, FileFormat.SAFETENSORS, entries, Map.of("format", "pt"))) {
-      for (var array : arrays.entrySet()) {
-        write(out, array.getKey(), array.getValue(), scheme);
-      }
-      out.commit();
-    }
-  }
-
-  private static void write(TensorFileWriter out, String name, NDArray array, Quantization scheme)
-      throws IOException {
-    try (Tensor values = DjlTensors.toTensor(array)) {
-      if (getsScales(array, scheme)) {
-        try (QuantizedTensor scaled = scheme.quantize(values)) {
-          out.write(name, scaled.codes());
-          out.write(ScaledEntry.of(name, scheme, values.shape()).scales().name(), scaled.scales());
-        }
-      } else {
-        try (Tensor cast = values.to(typeWithoutScales(array, scheme))) {
-          out.write(name, cast);
-        }
-      }
-    }
-  }
-
-  private static boolean getsScales(NDArray array, Quantization scheme) {
-    return scheme.isScaled()
-        && array.getDataType().isFloating()
-        && array.getShape().dimension() > 1;
-  }
-
-  private static DataType typeWithoutScales(NDArray array, Quantization scheme) {
-    boolean narrowed = !scheme.isScaled() && array.getDataType().isFloating();
-    return narrowed ? scheme.codeType() : ArrayTypes.of(array);
   }
 }

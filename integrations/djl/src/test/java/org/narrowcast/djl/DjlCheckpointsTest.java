@@ -112,6 +112,40 @@ class DjlCheckpointsTest {
         .containsExactly(1L << 60);
   }
 
+  @Test
+  void anArrayThatWouldPassForScalesIsRefused() throws IOException {
+    Path path = folder.resolve("list.safetensors");
+    NDList arrays = layerAndScale(manager.create(new float[][] {{1, 2}}), 3);
+
+    for (String scheme : new String[] {"e4m3", "int8/128x128"}) {
+      assertThatIllegalArgumentException()
+          .isThrownBy(() -> DjlCheckpoints.save(path, arrays, Quantization.parse(scheme)))
+          .withMessageContaining("\"layer_scale\" would be read back as the scales of \"layer\"");
+    }
+    assertThat(path).doesNotExist();
+    DjlCheckpoints.save(path, arrays, Quantization.parse("bf16"));
+    assertThat(DjlCheckpoints.load(path, manager).get("layer").toFloatArray())
+        .containsExactly(1, 2);
+  }
+
+  @Test
+  void theScalesOfIntegerCodesAreNotNarrowed() throws IOException {
+    Path path = folder.resolve("list.safetensors");
+    NDList arrays = layerAndScale(manager.create(new byte[][] {{1, 2}}), 0.1f);
+
+    DjlCheckpoints.save(path, arrays, Quantization.parse("e4m3/row"));
+
+    assertThat(DjlCheckpoints.load(path, manager).singletonOrThrow().toFloatArray())
+        .containsExactly(0.1f, 0.2f);
+  }
+
+  private NDList layerAndScale(NDArray layer, float scale) {
+    NDArray scales = manager.create(new float[][] {{scale}});
+    layer.setName("layer");
+    scales.setName("layer_scale");
+    return new NDList(layer, scales);
+  }
+
   /** The weight is the e4m3 codes of 1 and -0.5 with the scale 4, and the bias is 3.5. */
   private Path foreignCheckpoint() throws IOException {
     byte[] header =
