@@ -2,6 +2,7 @@ package org.narrowcast.cli;
 
 import java.io.IOException;
 import java.io.PrintWriter;
+import java.io.Writer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -11,7 +12,6 @@ import org.narrowcast.DataType;
 import org.narrowcast.Quantization;
 import org.narrowcast.Reduction;
 import org.narrowcast.collective.Communicator;
-import org.narrowcast.collective.Rendezvous;
 import org.narrowcast.io.TensorFileWriter;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
@@ -36,8 +36,6 @@ import picocli.CommandLine.Spec;
       "  narrowcast allreduce rank-*.safetensors --wire int8/128 --transport tcp --out sum.npz"
     })
 final class AllReduceCommand implements Callable<Integer> {
-  private static final String AS_RANK = "--as-rank";
-
   @Spec private CommandSpec spec;
 
   @Option(
@@ -47,24 +45,15 @@ final class AllReduceCommand implements Callable<Integer> {
       description = "Cast each float input to this type first, such as e4m3b15, e4m3fn or bf16.")
   private @Nullable DataType type;
 
-  @Option(
-      names = "--wire",
-      paramLabel = "SCHEME",
-      completionCandidates = Names.Wires.class,
-      description = "Add floats in float32, and send them as one of ${COMPLETION-CANDIDATES}.")
-  private @Nullable Quantization wire;
-
   @Mixin private ReductionOptions options;
   @Mixin private CommunicatorOptions communicator;
-
-  @Option(names = AS_RANK, hidden = true)
-  private boolean isRank;
+  @Mixin private SelfLaunch launch;
 
   private final List<Exchange> exchanges = new ArrayList<>();
 
   @Override
   public Integer call() throws IOException, InterruptedException {
-    if (type != null && wire != null) {
+    if (type != null && communicator.wire() != null) {
       throw new ParameterException(spec.commandLine(), "give --type or --wire, not both");
     }
     if (options.inputs.size() > Ranks.MOST) {
@@ -72,26 +61,21 @@ final class AllReduceCommand implements Callable<Integer> {
           spec.commandLine(), options.inputs.size() + " ranks are over the limit of " + Ranks.MOST);
     }
     options.casts.check(options.to);
-    try (Operands operands = Operands.open(options)) {
-      if (isRank) {
+    PrintWriter warnings =
+        launch.isRank() ? new PrintWriter(Writer.nullWriter()) : spec.commandLine().getErr();
+    try (Operands operands = Operands.open(options, warnings)) {
+      if (launch.isRank()) {
         runRank(operands);
         return ExitCode.OK;
       }
-      rehearse(operands);
+      communicator.rehearse(alone -> rehearse(operands, alone));
     }
-    List<String> arguments = new ArrayList<>(spec.commandLine().getParseResult().originalArgs());
-    arguments.add(arguments.indexOf(spec.name()) + 1, AS_RANK);
-    Ranks.run(options.inputs.size(), Ranks.java(Main.class, arguments));
+    launch.runRanks(options.inputs.size());
     return ExitCode.OK;
   }
 
-  /** Finds mistakes in a world of one, so that each is reported once and not by every rank. */
-  private void rehearse(Operands operands) throws IOException {
-    options.selection.check(operands.first(), spec.commandLine().getErr());
-    try (Rendezvous meeting = Rendezvous.create();
-        Communicator alone =
-            communicator.configure(Communicator.builder(meeting).rank(0, 1)).open();
-        Scratch scratch = new Scratch(options.device.get())) {
+  private void rehearse(Operands operands, Communicator alone) throws IOException {
+    try (Scratch scratch = new Scratch(options.device.get())) {
       Plan plan = plan(operands, alone);
       for (Exchange exchange : exchanges) {
         exchange.rehearse(scratch);
@@ -119,13 +103,13 @@ final class AllReduceCommand implements Callable<Integer> {
   }
 
   private Plan plan(Operands operands, Communicator world) throws IOException {
-    Plan plan = new Plan(operands.first(), options.out);
+    Plan plan = Plan.start(operands.first(), options.out);
     boolean hasFloats = operands.hasFloats();
     for (Operands.Group group : operands.groups()) {
       Source first = group.first();
-      boolean wired = wire != null && Kinds.isReal(first.type());
+      Quantization wire = Kinds.isReal(first.type()) ? communicator.wire() : null;
       DataType cast = typeToCastTo(first);
-      DataType sent = wired ? DataType.FLOAT32 : cast == null ? first.type() : cast;
+      DataType sent = wire != null ? DataType.FLOAT32 : cast == null ? first.type() : cast;
       Reduction reduction = options.reductionOf(sent, hasFloats);
       group.check(reduction, sent, options.device.get());
       Format format =
@@ -134,9 +118,9 @@ final class AllReduceCommand implements Callable<Integer> {
           new Exchange(
               world,
               group,
-              wire != null && wired ? reduction.wire(wire) : reduction,
+              wire != null ? reduction.wire(wire) : reduction,
               sent,
-              wired || format.isScaled() ? DataType.FLOAT32 : format.codeType(),
+              wire != null ? DataType.FLOAT32 : format.valueType(),
               options.casts);
       exchanges.add(exchange);
       plan.compute(new Output(first.entry(), exchange, format, options.casts.cast()));
@@ -164,6 +148,7 @@ final class AllReduceCommand implements Callable<Integer> {
 
   private Table report(Plan plan, Totals totals, Communicator world) {
     String path = world.sharedMemoryPeers() == world.size() - 1 ? "shared memory" : "TCP";
+    Quantization wire = communicator.wire();
     String form = wire != null ? " over a wire of " + wire : type != null ? " of " + type : "";
     Table table =
         new Table("ll")
@@ -171,7 +156,7 @@ final class AllReduceCommand implements Callable<Integer> {
                 "ranks",
                 world.size() + (world.size() == 1 ? " process" : " processes, over " + path))
             .row("code path", options.device.get() + ": " + options.device.get().describe())
-            .row("reduction", options.operator + form + ", accumulator " + options.accumulator)
+            .row("reduction", options.describe(form))
             .row(
                 "bytes sent",
                 Text.format(
@@ -180,7 +165,7 @@ final class AllReduceCommand implements Callable<Integer> {
     if (type != null) {
       table.row("inputs", totals.inputLoss().describe());
     }
-    plan.report(table);
+    PlanReport.addTo(table, plan);
     Deviation error = plan.deviation();
     if (error.compared() > 0) {
       table.row(

@@ -4,6 +4,7 @@ import java.util.Locale;
 import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
 import org.narrowcast.collective.Communicator;
+import picocli.CommandLine.ITypeConverter;
 
 /** What {@code bench} can time, with the sizes and the bus bandwidth that nccl-tests defines. */
 enum BenchCollective {
@@ -19,9 +20,13 @@ enum BenchCollective {
   BARRIER;
 
   /** Takes allReduce, all_reduce and all-reduce too. */
-  static BenchCollective parse(String name) {
-    String plain = name.replaceAll("[-_]", "").toLowerCase(Locale.ROOT);
-    return Names.parse(BenchCollective.class, plain.replace("sendreceive", "sendrecv"));
+  static final class Parser implements ITypeConverter<BenchCollective> {
+    @Override
+    public BenchCollective convert(String name) throws Exception {
+      String plain = name.replaceAll("[-_]", "").toLowerCase(Locale.ROOT);
+      return Names.converter(BenchCollective.class)
+          .convert(plain.replace("sendreceive", "sendrecv"));
+    }
   }
 
   boolean reduces() {

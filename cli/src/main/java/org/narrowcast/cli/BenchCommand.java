@@ -3,7 +3,6 @@ package org.narrowcast.cli;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.Writer;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
@@ -41,14 +40,11 @@ import picocli.CommandLine.Spec;
       "  mpirun -np 4 narrowcast bench allreduce -b 2M -e 2M -f 2 -d fp16 -o sum -w 5 -n 20"
     })
 final class BenchCommand implements Callable<Integer> {
-  private static final String AS_RANK = "--as-rank";
-  private static final long USUAL_SMALLEST = 8;
-  private static final long USUAL_LARGEST = 4 << 20;
-
   @Spec private CommandSpec spec;
 
   @Parameters(
       paramLabel = "COLLECTIVE",
+      converter = BenchCollective.Parser.class,
       description =
           "allreduce, reduce, reducescatter, allgather, broadcast, gather, scatter, alltoall,"
               + " sendrecv or barrier.")
@@ -66,35 +62,7 @@ final class BenchCommand implements Callable<Integer> {
       description = "Make those ranks threads of one process; on a GPU, each has a stream.")
   private boolean asThreads;
 
-  @Option(names = AS_RANK, hidden = true)
-  private boolean isStartedRank;
-
-  @Option(
-      names = {"-b", "--minbytes"},
-      paramLabel = "SIZE",
-      converter = Sizes.class,
-      description = "The first size. Default: 8.")
-  private @Nullable Long smallest;
-
-  @Option(
-      names = {"-e", "--maxbytes"},
-      paramLabel = "SIZE",
-      converter = Sizes.class,
-      description = "The last size. Default: 4M.")
-  private @Nullable Long largest;
-
-  @Option(
-      names = {"-f", "--stepfactor"},
-      paramLabel = "N",
-      description = "Multiply the size by N each time. Default: 2.")
-  private int factor = 2;
-
-  @Option(
-      names = {"-i", "--stepbytes"},
-      paramLabel = "SIZE",
-      converter = Sizes.class,
-      description = "Add SIZE each time instead.")
-  private long step;
+  @Mixin private SizeSweep sweep;
 
   @Option(
       names = {"-d", "--datatype"},
@@ -134,46 +102,37 @@ final class BenchCommand implements Callable<Integer> {
       description = "Whether to check each size's result. Default: 1.")
   private int checks = 1;
 
-  @Option(
-      names = "--accumulate",
-      paramLabel = "A",
-      completionCandidates = Names.Accumulators.class,
-      description = "${COMPLETION-CANDIDATES} or another type. Default: wide.")
-  private Accumulator accumulator = Accumulator.WIDE;
-
-  @Option(
-      names = "--wire",
-      paramLabel = "SCHEME",
-      completionCandidates = Names.Wires.class,
-      description = "Send a reduction's float32 data as ${COMPLETION-CANDIDATES} or the like.")
-  private @Nullable Quantization wire;
-
   @Option(names = "--json", description = "Print one JSON object instead of a table.")
   private boolean json;
 
+  @Mixin private AccumulatorOption accumulator;
   @Mixin private CommunicatorOptions communicator;
   @Mixin private DeviceOption device;
+  @Mixin private SelfLaunch launch;
 
   @Override
   public Integer call() throws IOException, InterruptedException {
-    List<Long> sizes = sizes();
+    List<Long> sizes = collective == BenchCollective.BARRIER ? List.of(0L) : sweep.sizes();
     Reduction reduction = reduction();
     require(warmUps >= 0, "-w is " + warmUps + ", but cannot be negative");
     require(iterations >= 1, "-n is " + iterations + ", but must be at least 1");
     require(!asThreads || ranks != 0, "--threads needs -np N");
+    if (ranks == 0 || launch.isRank()) {
+      runRank(Communicator.builder(), reduction, sizes);
+      return ExitCode.OK;
+    }
+    requireRoot(ranks);
+    if (!device.get().isCuda()) {
+      communicator.rehearse(
+          alone ->
+              new BenchTrial(alone, collective, type, reduction, 0, Device.CPU)
+                  .run(0, 0, 1, false));
+    }
     if (asThreads) {
       ThreadRanks.run(ranks, builder -> runRank(builder, reduction, sizes));
-      return ExitCode.OK;
+    } else {
+      launch.runRanks(ranks);
     }
-    if (ranks != 0 && !isStartedRank) {
-      requireRoot(ranks);
-      List<String> arguments =
-          new ArrayList<>(spec.root().commandLine().getParseResult().originalArgs());
-      arguments.add(arguments.indexOf(spec.name()) + 1, AS_RANK);
-      Ranks.run(ranks, Ranks.java(Main.class, arguments));
-      return ExitCode.OK;
-    }
-    runRank(Communicator.builder(), reduction, sizes);
     return ExitCode.OK;
   }
 
@@ -195,7 +154,7 @@ final class BenchCommand implements Callable<Integer> {
     PrintWriter out = prints ? spec.commandLine().getOut() : new PrintWriter(Writer.nullWriter());
     BenchReport report = new BenchReport(out, trial, json);
     trial.warmUpJvm();
-    report.begin(accumulator, warmUps, iterations);
+    report.begin(accumulator.get(), warmUps, iterations);
     long wrong = 0;
     for (long size : sizes) {
       BenchTrial.Result result = trial.run(size, warmUps, iterations, checks != 0);
@@ -208,32 +167,14 @@ final class BenchCommand implements Callable<Integer> {
     }
   }
 
-  private List<Long> sizes() {
-    if (collective == BenchCollective.BARRIER) {
-      return List.of(0L);
-    }
-    long last =
-        largest != null ? largest : Math.max(USUAL_LARGEST, smallest == null ? 0 : smallest);
-    long first = smallest != null ? smallest : Math.min(USUAL_SMALLEST, last);
-    require(first <= last, "-b is " + first + " bytes, which is more than -e, " + last);
-    require(
-        step > 0 || factor >= 2 || first == last, "-f is " + factor + ", but must be 2 or more");
-    List<Long> sizes = new ArrayList<>(List.of(first));
-    for (long size = first;
-        size < last && (step > 0 ? step <= last - size : size <= last / factor); ) {
-      size = step > 0 ? size + step : Math.max(1, size * factor);
-      sizes.add(size);
-      require(sizes.size() <= 1_000_000, "-i is " + step + ", which gives over a million sizes");
-    }
-    return sizes;
-  }
-
   private Reduction reduction() {
     Operator usual = type == DataType.BOOL ? Operator.LOGICAL_OR : Operator.SUM;
-    Reduction reduction = accumulator.applyTo(Reduction.of(operator == null ? usual : operator));
+    Reduction reduction =
+        accumulator.get().applyTo(Reduction.of(operator == null ? usual : operator));
     if (collective.reduces()) {
       reduction.check(type, device.get());
     }
+    Quantization wire = communicator.wire();
     if (wire == null) {
       return reduction;
     }

@@ -45,36 +45,11 @@ final class BenchReport {
     if (!json) {
       whole.asMap().forEach((key, value) -> out.println("# " + key + ": " + value.getAsString()));
       out.println("#");
-      row(
-          "#",
-          "size",
-          "count",
-          "type",
-          "op",
-          "root",
-          "time",
-          "min",
-          "max",
-          "algbw",
-          "busbw",
-          "#wrong",
-          onGpu("copy"),
-          onGpu("launch"));
-      row(
-          "#",
-          "(B)",
-          "(elements)",
-          "",
-          "",
-          "",
-          "(us)",
-          "(us)",
-          "(us)",
-          "(GB/s)",
-          "(GB/s)",
-          "",
-          onGpu("(us)"),
-          onGpu("(us)"));
+      boolean onGpu = trial.device().isCuda();
+      heading(
+          "size,count,type,op,root,time,min,max,algbw,busbw,#wrong,"
+              + (onGpu ? "copy,launch" : ","));
+      heading("(B),(elements),,,,(us),(us),(us),(GB/s),(GB/s),," + (onGpu ? "(us),(us)" : ","));
     }
   }
 
@@ -128,8 +103,8 @@ final class BenchReport {
     }
   }
 
-  private String onGpu(String cell) {
-    return trial.device().isCuda() ? cell : "";
+  private void heading(String cells) {
+    row((Object[]) ("#," + cells).split(",", -1));
   }
 
   private void row(Object... cells) {

@@ -2,6 +2,7 @@ package org.narrowcast.cli;
 
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.Cast;
+import org.narrowcast.DataType;
 import org.narrowcast.Overflow;
 import org.narrowcast.Rounding;
 import picocli.CommandLine.Model.CommandSpec;
@@ -35,17 +36,31 @@ final class CastOptions {
   private @Nullable Overflow overflow;
 
   @Option(names = "--seed", paramLabel = "N", description = "Seeds stochastic rounding.")
-  private long seed;
+  private @Nullable Long seed;
 
-  /** Refuses a rule that the format cannot follow. */
+  /** Refuses a rule that would be ignored, such as one that the format cannot follow. */
   void check(@Nullable Format format) {
-    boolean usual =
-        (rounding == null || rounding == Rounding.NEAREST_EVEN) && overflow != Overflow.NON_FINITE;
-    if (format != null && format.isScaled() && !usual) {
-      throw new ParameterException(
-          command.commandLine(),
-          format + " always rounds to nearest-even and saturates; drop --rounding and --overflow");
+    if (seed != null && rounding != Rounding.STOCHASTIC) {
+      throw refusal("--seed is for --rounding stochastic");
     }
+    if (format == null) {
+      return;
+    }
+    if (format.isScaled()) {
+      requireRule(Rounding.NEAREST_EVEN, format + " always rounds to nearest-even and saturates");
+    } else if (format.codeType().kind() == DataType.Kind.INTEGER) {
+      requireRule(Rounding.TOWARD_ZERO, "a cast to " + format + " always truncates and saturates");
+    }
+  }
+
+  private void requireRule(Rounding only, String fact) {
+    if ((rounding != null && rounding != only) || overflow == Overflow.NON_FINITE) {
+      throw refusal(fact + "; drop --rounding and --overflow");
+    }
+  }
+
+  private ParameterException refusal(String message) {
+    return new ParameterException(command.commandLine(), message);
   }
 
   Cast cast() {
@@ -56,11 +71,12 @@ final class CastOptions {
     if (overflow != null) {
       cast = cast.overflow(overflow);
     }
-    return rounding == Rounding.STOCHASTIC ? cast.seed(seed) : cast;
+    return seed == null ? cast : cast.seed(seed);
   }
 
   /** The rule for a rank's own input: with the same noise, the ranks' errors would add up. */
   Cast castOfRank(int rank) {
-    return rounding == Rounding.STOCHASTIC ? cast().seed(seed + 1 + rank) : cast();
+    Cast cast = cast();
+    return rounding == Rounding.STOCHASTIC ? cast.seed(cast.seed() + 1 + rank) : cast;
   }
 }

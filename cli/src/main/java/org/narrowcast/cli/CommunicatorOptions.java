@@ -1,12 +1,22 @@
 package org.narrowcast.cli;
 
+import java.io.IOException;
 import org.jspecify.annotations.Nullable;
+import org.narrowcast.Quantization;
 import org.narrowcast.collective.Communicator;
+import org.narrowcast.collective.Rendezvous;
 import org.narrowcast.collective.Transport;
 import picocli.CommandLine.Option;
 
 /** The mixin of the commands that open a communicator. */
 final class CommunicatorOptions {
+  @Option(
+      names = "--wire",
+      paramLabel = "SCHEME",
+      completionCandidates = Names.Wires.class,
+      description = "Add floats in float32, and send them as ${COMPLETION-CANDIDATES} or the like.")
+  private @Nullable Quantization wire;
+
   @Option(
       names = "--transport",
       paramLabel = "T",
@@ -23,5 +33,26 @@ final class CommunicatorOptions {
   Communicator.Builder configure(Communicator.Builder builder) {
     builder.transport(transport);
     return algorithm == null ? builder : builder.algorithm(algorithm);
+  }
+
+  /** Returns the value of --wire, if it was given. */
+  @Nullable Quantization wire() {
+    return wire;
+  }
+
+  /**
+   * Runs {@code calls} in a world of one, so that a mistake is reported once and not by each rank.
+   */
+  void rehearse(Rehearsal calls) throws IOException {
+    try (Rendezvous meeting = Rendezvous.create();
+        Communicator alone = configure(Communicator.builder(meeting).rank(0, 1)).open()) {
+      calls.run(alone);
+    }
+  }
+
+  /** The calls that the ranks will make, on little or no data. */
+  interface Rehearsal {
+    /** Makes them in a world of one. */
+    void run(Communicator alone) throws IOException;
   }
 }

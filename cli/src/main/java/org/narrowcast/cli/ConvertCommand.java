@@ -11,7 +11,6 @@ import org.jspecify.annotations.Nullable;
 import org.narrowcast.io.ScaledEntry;
 import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
-import org.narrowcast.io.TensorFileWriter;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
@@ -43,16 +42,16 @@ final class ConvertCommand implements Callable<Integer> {
   @Parameters(
       index = "1",
       paramLabel = "OUT",
-      converter = OutputOptions.Target.class,
-      description = "Write " + OutputOptions.FILES + ".")
-  private Path out;
+      converter = Destination.Parser.class,
+      description = Destination.HELP)
+  private Destination out;
 
   @Option(
       names = "--to",
       required = true,
       paramLabel = "FORMAT",
       completionCandidates = Names.Formats.class,
-      description = OutputOptions.FORMATS)
+      description = Names.Formats.HELP)
   private Format to;
 
   @Mixin private InputOptions input;
@@ -68,20 +67,14 @@ final class ConvertCommand implements Callable<Integer> {
     try (TensorFile file = input.open(in)) {
       selection.check(file, err);
       Plan plan = plan(file);
-      Workers workers = Workers.reading(List.of(file), device.get(), err);
-      try (TensorFileWriter writer = plan.createWriter()) {
-        plan.write(writer, workers);
-        writer.commit();
-      }
-      Table report = new Table("ll");
-      plan.report(report);
-      report.print(spec.commandLine().getOut());
+      plan.writeAndCommit(Workers.reading(List.of(file), device.get(), err));
+      PlanReport.addTo(new Table("ll"), plan).print(spec.commandLine().getOut());
     }
     return ExitCode.OK;
   }
 
   private Plan plan(TensorFile file) throws IOException {
-    Plan plan = new Plan(file, out);
+    Plan plan = Plan.start(file, out);
     Set<String> copied = new HashSet<>();
     for (TensorEntry entry : Listing.tensors(file)) {
       boolean picked = selection.picks(entry.name());

@@ -34,8 +34,7 @@ record Exchange(
     Encoded input = cast(own, piece, scratch);
     Loss inputLoss = Loss.of(own, input, scratch);
     Tensor result = allReduce(input.codes(), piece, scratch);
-    DataType stored = group.first().type();
-    if (world.rank() != 0 || (!Kinds.isFloating(stored) && stored == resultType)) {
+    if (world.rank() != 0 || !Reference.isNeeded(group.first().type(), resultType)) {
       return new Sample(result, result, inputLoss);
     }
     Tensor reference = Reference.of(reduction.operator(), group.read(piece, scratch), scratch);

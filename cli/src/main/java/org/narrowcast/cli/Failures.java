@@ -30,6 +30,9 @@ final class Failures {
       return status;
     } catch (ExecutionException e) {
       return report(Objects.requireNonNullElse(e.getCause(), e), main.getErr());
+    } catch (OutOfMemoryError e) {
+      // picocli wraps exceptions only.
+      return report(e, main.getErr());
     }
   }
 

@@ -37,6 +37,11 @@ record Format(DataType codeType, @Nullable Quantization scheme) {
     return Objects.requireNonNull(scheme);
   }
 
+  /** Returns the type of the values, which is float32 where codes are scaled. */
+  DataType valueType() {
+    return isScaled() ? DataType.FLOAT32 : codeType;
+  }
+
   /** Scaled 4-bit rows must fill whole bytes. */
   boolean suits(long[] shape) {
     long columns = shape.length == 0 ? 1 : shape[shape.length - 1];

@@ -47,7 +47,7 @@ final class InspectCommand implements Callable<Integer> {
       split = ",",
       paramLabel = "FORMAT",
       completionCandidates = Names.Formats.class,
-      description = {"Try these on every float tensor.", OutputOptions.FORMATS})
+      description = {"Try these on every float tensor.", Names.Formats.HELP})
   private List<Format> formats = new ArrayList<>();
 
   @Option(
@@ -95,9 +95,7 @@ final class InspectCommand implements Callable<Integer> {
   }
 
   private List<Format> candidates() {
-    for (Format format : formats) {
-      casts.check(format);
-    }
+    formats.forEach(casts::check);
     return formats.isEmpty() && plot != null
         ? Stream.of(PLOTTED.split(",", -1)).map(Format::parse).toList()
         : formats.stream().distinct().toList();

@@ -2,7 +2,6 @@ package org.narrowcast.cli;
 
 import java.util.List;
 import java.util.Optional;
-import org.narrowcast.DataType;
 import org.narrowcast.io.ScaledEntry;
 import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
@@ -18,11 +17,8 @@ final class Listing {
 
   /** The tensor that {@code entry} scales, whether or not those scales can be applied. */
   static Optional<TensorEntry> codesOf(TensorFile file, TensorEntry entry) {
-    return ScaledEntry.codesNameFor(entry.name()).flatMap(file::find).filter(Listing::mayBeCodes);
-  }
-
-  static boolean mayBeCodes(TensorEntry entry) {
-    DataType type = entry.type().orElse(DataType.UINT8);
-    return type.bits() <= 8 && type != DataType.BOOL && type != DataType.FLOAT8_E8M0FNU;
+    return ScaledEntry.codesNameFor(entry.name())
+        .flatMap(file::find)
+        .filter(TensorEntry::mayHaveScales);
   }
 }

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.PrintWriter;
+import java.nio.file.Path;
 import java.util.Objects;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
@@ -15,6 +16,7 @@ import org.narrowcast.Rounding;
 import org.narrowcast.collective.Transport;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.HelpCommand;
 import picocli.CommandLine.IVersionProvider;
 import picocli.CommandLine.ScopeType;
 
@@ -43,6 +45,7 @@ import picocli.CommandLine.ScopeType;
       BenchCommand.class,
       NcclShimCommand.class,
       CompletionCommand.class,
+      HelpCommand.class,
     })
 public final class Main {
   private Main() {}
@@ -65,7 +68,7 @@ public final class Main {
         .registerConverter(Quantization.class, Names.converter(Quantization::parse))
         .registerConverter(Format.class, Names.converter(Format::parse))
         .registerConverter(Device.class, Names.converter(Device::parse))
-        .registerConverter(BenchCollective.class, Names.converter(BenchCollective::parse))
+        .registerConverter(Path.class, Names.converter(PathArgument::parse))
         .registerConverter(Accumulator.class, Names.converter(Accumulator::parse))
         .registerConverter(Reduction.Operator.class, Names.converter(Names::operator))
         .registerConverter(Rounding.class, Names.converter(Rounding.class))

@@ -38,11 +38,11 @@ final class Names {
     return spelling(constant.name());
   }
 
-  static List<String> all(Class<? extends Enum<?>> type) {
+  private static List<String> all(Class<? extends Enum<?>> type) {
     return Arrays.stream(type.getEnumConstants()).map(Names::of).toList();
   }
 
-  static <E extends Enum<E>> E parse(Class<E> type, String text) {
+  private static <E extends Enum<E>> E parse(Class<E> type, String text) {
     int index = all(type).indexOf(spelling(text));
     if (index < 0) {
       throw new IllegalArgumentException(
@@ -103,6 +103,9 @@ final class Names {
 
   /** Those types, and a scheme of each kind. */
   static final class Formats extends Choices {
+    static final String HELP =
+        "A type or a scaled format: ${COMPLETION-CANDIDATES}. See 'narrowcast info'.";
+
     Formats() {
       super(
           Stream.concat(

@@ -2,6 +2,7 @@ package org.narrowcast.cli;
 
 import java.io.Closeable;
 import java.io.IOException;
+import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -52,12 +53,13 @@ final class Operands implements Closeable {
   private Operands() {}
 
   /** Opens every input, and names the tensor and the file where they differ. */
-  static Operands open(ReductionOptions options) throws IOException {
+  static Operands open(ReductionOptions options, PrintWriter warnings) throws IOException {
     Operands operands = new Operands();
     try {
       for (Path path : options.inputs) {
         operands.files.add(options.input.open(path));
       }
+      options.selection.check(operands.first(), warnings);
       operands.match(options.selection);
       return operands;
     } catch (IOException | RuntimeException e) {
@@ -68,6 +70,10 @@ final class Operands implements Closeable {
 
   private void match(Selection selection) throws IOException {
     List<TensorEntry> wanted = picked(first(), selection);
+    if (wanted.isEmpty()) {
+      throw new IOException(
+          first().path() + ": no tensor is picked, so there is nothing to reduce");
+    }
     for (TensorFile file : files) {
       for (TensorEntry entry : picked(file, selection)) {
         if (!matchesByPosition(file, selection) && first().find(entry.name()).isEmpty()) {

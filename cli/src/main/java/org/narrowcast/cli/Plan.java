@@ -15,29 +15,30 @@ import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
 import org.narrowcast.io.TensorFileWriter;
 
-/** An output file before it is written: the tensors to compute and those to copy. */
-final class Plan {
-  private final TensorFile model;
-  private final Path path;
-  private final FileFormat format;
-  private final List<TensorEntry> entries = new ArrayList<>();
-  private final List<Output> outputs = new ArrayList<>();
-  private final List<TensorEntry> copies = new ArrayList<>();
-  private final Map<String, List<String>> kept = new LinkedHashMap<>();
-
-  /** The output takes its metadata, its shards and its copies from {@code model}. */
-  Plan(TensorFile model, Path path) throws IOException {
-    this.model = model;
-    this.path = OutputOptions.withoutLastDot(path);
-    this.format = OutputOptions.formatOf(path, model);
-  }
-
-  FileFormat format() {
-    return format;
-  }
-
-  List<Output> outputs() {
-    return outputs;
+/**
+ * An output file before it is written: the tensors to compute and those to copy.
+ *
+ * @param model the input whose metadata, shards and copies it takes
+ * @param entries all that it stores, in order, scales included
+ * @param kept the tensors that did not take the format asked for, under the reason
+ */
+record Plan(
+    TensorFile model,
+    Path path,
+    FileFormat format,
+    List<TensorEntry> entries,
+    List<Output> outputs,
+    List<TensorEntry> copies,
+    Map<String, List<String>> kept) {
+  static Plan start(TensorFile model, Destination out) throws IOException {
+    return new Plan(
+        model,
+        out.path(),
+        out.formatFor(model),
+        new ArrayList<>(),
+        new ArrayList<>(),
+        new ArrayList<>(),
+        new LinkedHashMap<>());
   }
 
   void compute(Output output) {
@@ -50,9 +51,15 @@ final class Plan {
     entries.add(entry);
   }
 
-  /** Notes for the report why a tensor did not take the format that was asked for. */
   void noteKept(String name, String reason) {
     kept.computeIfAbsent(reason, unused -> new ArrayList<>()).add(name);
+  }
+
+  void writeAndCommit(Workers workers) throws IOException {
+    try (TensorFileWriter writer = createWriter()) {
+      write(writer, workers);
+      writer.commit();
+    }
   }
 
   /** Starts the file. Closing the writer without {@link #write} leaves no trace. */
@@ -97,7 +104,7 @@ final class Plan {
   private void checkScaleNames() throws IOException {
     Map<String, Output> narrow = new HashMap<>();
     for (Output output : outputs) {
-      if (output.format().codeType().bits() <= 8) {
+      if (output.entries().get(0).mayHaveScales()) {
         narrow.put(output.name(), output);
       }
     }
@@ -117,41 +124,5 @@ final class Plan {
 
   Deviation deviation() {
     return outputs.stream().map(Output::deviation).reduce(Deviation.NONE, Deviation::plus);
-  }
-
-  /** Adds the rows that every command that writes a file prints. */
-  void report(Table table) {
-    Map<String, Integer> formats = new LinkedHashMap<>();
-    outputs.forEach(output -> formats.merge(output.format().toString(), 1, Integer::sum));
-    List<String> parts = new ArrayList<>();
-    formats.forEach((name, count) -> parts.add(Text.count(count, "tensor") + " as " + name));
-    if (!copies.isEmpty() || parts.isEmpty()) {
-      parts.add(Text.count(copies.size(), "tensor") + " copied");
-    }
-    long bytes = entries.stream().mapToLong(TensorEntry::byteSize).sum();
-    table.row("wrote", path + ": " + String.join(", ", parts) + ", " + Sizes.format(bytes));
-    if (!outputs.isEmpty()) {
-      table.row("result", deviation().loss().describe());
-    }
-    kept.forEach((reason, names) -> table.row("kept", abbreviate(names) + ": " + reason));
-    reportLimitsOfFormat(table);
-  }
-
-  private void reportLimitsOfFormat(Table table) {
-    if (format == FileFormat.HEADERLESS) {
-      table.row("note", "the file has no header; read it with --from " + entries.get(0).typeName());
-    }
-    boolean keepsMetadata =
-        format == FileFormat.SAFETENSORS || format == FileFormat.SHARDED_SAFETENSORS;
-    if (!keepsMetadata && !model.metadata().isEmpty()) {
-      List<String> keys = List.copyOf(model.metadata().keySet());
-      table.row("note", "only safetensors can hold the metadata: " + abbreviate(keys));
-    }
-  }
-
-  private static String abbreviate(List<String> names) {
-    int shown = names.size() > 3 ? 2 : names.size();
-    String more = shown < names.size() ? " and " + Text.count(names.size() - shown) + " more" : "";
-    return String.join(", ", names.subList(0, shown)) + more;
   }
 }

@@ -5,12 +5,8 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import java.io.File;
 import java.io.IOException;
 import java.lang.ProcessBuilder.Redirect;
-import java.nio.file.Path;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -32,26 +28,19 @@ final class Ranks {
 
   private Ranks() {}
 
-  /** Runs {@code count} copies of a command, as {@link #run(List, Map)} does. */
-  static void run(int count, List<String> command) throws IOException, InterruptedException {
-    run(Collections.nCopies(count, command), Map.of());
-  }
-
   /**
-   * Runs one command for each rank, and waits for all. They share this process's stdout and stderr,
-   * and rank 0 gets its stdin.
+   * Runs {@code count} copies of a command, and waits for all. They share this process's stdout and
+   * stderr, and rank 0 gets its stdin.
    *
-   * @param environment more variables for every rank
    * @throws IOException if a rank cannot be started, or exits with a status other than 0
    */
-  static void run(List<List<String>> commands, Map<String, String> environment)
-      throws IOException, InterruptedException {
+  static void run(int count, List<String> command) throws IOException, InterruptedException {
     Ranks ranks = new Ranks();
     Thread onExit = new Thread(ranks::stop, "narrowcast-stop-ranks");
     Runtime.getRuntime().addShutdownHook(onExit);
     try (Rendezvous meeting = Rendezvous.create()) {
-      for (List<String> command : commands) {
-        ranks.start(command, commands.size(), meeting, environment);
+      for (int rank = 0; rank < count; rank++) {
+        ranks.start(command, rank, count, meeting);
       }
       ranks.await();
     } finally {
@@ -60,32 +49,12 @@ final class Ranks {
     }
   }
 
-  /** Returns the command that runs a main class of this program in a JVM like this one. */
-  static List<String> java(Class<?> main, List<String> arguments) {
-    List<String> command = new ArrayList<>();
-    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
-    command.add("--enable-native-access=ALL-UNNAMED");
-    // Otherwise each JVM keeps a file in /tmp, which a killed one leaves behind.
-    command.add("-XX:-UsePerfData");
-    for (String name : System.getProperties().stringPropertyNames()) {
-      if (name.startsWith("org.bytedeco.") || name.equals("java.io.tmpdir")) {
-        command.add("-D" + name + "=" + System.getProperty(name));
-      }
-    }
-    command.addAll(List.of("-cp", System.getProperty("java.class.path"), main.getName()));
-    command.addAll(arguments);
-    return command;
-  }
-
-  private void start(
-      List<String> command, int size, Rendezvous meeting, Map<String, String> environment)
+  private void start(List<String> command, int rank, int size, Rendezvous meeting)
       throws IOException {
-    int rank = processes.size();
     ProcessBuilder builder = new ProcessBuilder(command).inheritIO();
     if (rank != 0) {
       builder.redirectInput(Redirect.from(new File("/dev/null")));
     }
-    builder.environment().putAll(environment);
     builder.environment().put("NARROWCAST_RANK", Integer.toString(rank));
     builder.environment().put("NARROWCAST_SIZE", Integer.toString(size));
     builder.environment().put("NARROWCAST_RENDEZVOUS", meeting.address());

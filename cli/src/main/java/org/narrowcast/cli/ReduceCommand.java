@@ -8,7 +8,6 @@ import org.narrowcast.Cast;
 import org.narrowcast.DataType;
 import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
-import org.narrowcast.io.TensorFileWriter;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
@@ -34,39 +33,27 @@ final class ReduceCommand implements Callable<Integer> {
   public Integer call() throws IOException {
     options.casts.check(options.to);
     PrintWriter err = spec.commandLine().getErr();
-    try (Operands operands = Operands.open(options)) {
-      options.selection.check(operands.first(), err);
+    try (Operands operands = Operands.open(options, err)) {
       Plan plan = plan(operands);
-      try (TensorFileWriter writer = plan.createWriter()) {
-        plan.write(writer, Workers.reading(operands.files(), options.device.get(), err));
-        writer.commit();
-      }
-      Table report = new Table("ll");
-      report.row(
-          "reduction",
-          options.operator
-              + " of "
-              + Text.count(options.inputs.size(), "file")
-              + ", accumulator "
-              + options.accumulator);
-      plan.report(report);
-      report.print(spec.commandLine().getOut());
+      plan.writeAndCommit(Workers.reading(operands.files(), options.device.get(), err));
+      String reduction = options.describe(" of " + Text.count(options.inputs.size(), "file"));
+      PlanReport.addTo(new Table("ll").row("reduction", reduction), plan)
+          .print(spec.commandLine().getOut());
     }
     return ExitCode.OK;
   }
 
   private Plan plan(Operands operands) throws IOException {
-    Plan plan = new Plan(operands.first(), options.out);
+    Plan plan = Plan.start(operands.first(), options.out);
     boolean hasFloats = operands.hasFloats();
     for (Operands.Group group : operands.groups()) {
       Source first = group.first();
       Reduction reduction = options.reductionOf(first.type(), hasFloats);
       group.check(reduction, first.type(), options.device.get());
       Format format = options.resultFormat(first, first.format(), plan);
-      DataType resultType = format.isScaled() ? DataType.FLOAT32 : format.codeType();
       Cast cast = options.casts.cast();
-      plan.compute(
-          new Output(first.entry(), new Fold(group, reduction, resultType, cast), format, cast));
+      Fold fold = new Fold(group, reduction, format.valueType(), cast);
+      plan.compute(new Output(first.entry(), fold, format, cast));
     }
     return plan;
   }
@@ -84,8 +71,7 @@ final class ReduceCommand implements Callable<Integer> {
       List<Tensor> inputs = group.read(piece, scratch);
       Tensor result = scratch.takeOnDevice(resultType, piece.count());
       reduction.cast(cast.firstIndex(piece.first())).apply(inputs, result);
-      DataType type = group.first().type();
-      if (!Kinds.isFloating(type) && type == resultType) {
+      if (!Reference.isNeeded(group.first().type(), resultType)) {
         return Sample.of(scratch.toHost(result));
       }
       Tensor reference = Reference.of(reduction.operator(), inputs, scratch);

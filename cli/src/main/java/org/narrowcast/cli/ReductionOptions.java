@@ -22,9 +22,9 @@ final class ReductionOptions {
       names = "--out",
       required = true,
       paramLabel = "FILE",
-      converter = OutputOptions.Target.class,
-      description = "Write " + OutputOptions.FILES + ". It may be one of the inputs.")
-  Path out;
+      converter = Destination.Parser.class,
+      description = {Destination.HELP, "It may be one of the inputs."})
+  Destination out;
 
   @Option(
       names = "--op",
@@ -33,21 +33,13 @@ final class ReductionOptions {
       description = "One of ${COMPLETION-CANDIDATES}. Default: sum.")
   Operator operator = Operator.SUM;
 
-  @Option(
-      names = "--accumulate",
-      paramLabel = "A",
-      completionCandidates = Names.Accumulators.class,
-      description = {
-        "Where the running result is kept: ${COMPLETION-CANDIDATES} or another type.",
-        "Default: wide, which is float32 for narrower floats. auto is the inputs' own type."
-      })
-  Accumulator accumulator = Accumulator.WIDE;
+  @Mixin AccumulatorOption accumulator;
 
   @Option(
       names = "--to",
       paramLabel = "FORMAT",
       completionCandidates = Names.Formats.class,
-      description = {OutputOptions.FORMATS, "Default: the inputs' type."})
+      description = {Names.Formats.HELP, "Default: the inputs' type."})
   @Nullable Format to;
 
   @Mixin InputOptions input;
@@ -59,9 +51,14 @@ final class ReductionOptions {
   /** A checkpoint's step counters must not stop a float accumulator from being named. */
   Reduction reductionOf(DataType type, boolean amongFloats) {
     Reduction reduction = Reduction.of(operator);
-    Reduction asked = accumulator.applyTo(reduction);
+    Reduction asked = accumulator.get().applyTo(reduction);
     boolean bystander = amongFloats && !Kinds.isFloating(type);
     return bystander && !asked.supports(type, device.get()) ? reduction.wide() : asked;
+  }
+
+  /** "avg of 4 files, accumulator wide", where {@code operands} is " of 4 files". */
+  String describe(String operands) {
+    return operator + operands + ", accumulator " + accumulator.get();
   }
 
   /** The format of a result that would otherwise have the format {@code usual}. */

@@ -9,6 +9,11 @@ import org.narrowcast.Tensor;
 final class Reference {
   private Reference() {}
 
+  /** Integers that keep their type are not rounded, so they are their own reference. */
+  static boolean isNeeded(DataType input, DataType result) {
+    return Kinds.isFloating(input) || input != result;
+  }
+
   /** Takes inputs on the scratch's device, and returns a CPU tensor. */
   static Tensor of(Reduction.Operator operator, List<Tensor> inputs, Scratch scratch) {
     DataType type = inputs.get(0).type();

@@ -4,12 +4,9 @@ import java.io.IOException;
 import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.regex.Pattern;
 import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
-import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.TypeConversionException;
 
 /** The mixin that picks tensors by name. */
 final class Selection {
@@ -38,7 +35,7 @@ final class Selection {
         || only.stream().anyMatch(glob -> glob.text().equals(name));
   }
 
-  /** A pattern that matches nothing is probably a typo. */
+  /** A pattern that matches nothing is probably a typo: it fails --only, and warns of --except. */
   void check(TensorFile file, PrintWriter err) throws IOException {
     List<String> names = file.entries().stream().map(TensorEntry::name).toList();
     for (Glob glob : only) {
@@ -60,39 +57,5 @@ final class Selection {
             : names.isEmpty() ? "" : "; a pattern covers a whole name, such as " + names.get(0);
     return Text.printable(
         option + " '" + glob.text() + "' matches no tensor of " + file.path() + hint);
-  }
-
-  /**
-   * A shell pattern whose {@code *} also crosses dots and slashes. A name always matches itself.
-   */
-  record Glob(String text, Pattern pattern) {
-    private static final Pattern TOKEN = Pattern.compile("(?s)\\[[!^]?[\\w.-]+]|\\*+|.");
-
-    boolean matches(String name) {
-      return text.equals(name) || pattern.matcher(name).matches();
-    }
-
-    static final class Parser implements ITypeConverter<Glob> {
-      @Override
-      public Glob convert(String text) {
-        StringBuilder regex = new StringBuilder("(?s)");
-        TOKEN.matcher(text).results().forEach(token -> regex.append(translate(token.group())));
-        try {
-          return new Glob(text, Pattern.compile(regex.toString()));
-        } catch (IllegalArgumentException e) {
-          throw new TypeConversionException("'" + text + "' has a range that runs backward");
-        }
-      }
-
-      private static String translate(String token) {
-        if (token.startsWith("*")) {
-          return ".*";
-        }
-        if (token.startsWith("[") && token.length() > 1) {
-          return token.replace("[!", "[^");
-        }
-        return token.equals("?") ? "." : Pattern.quote(token);
-      }
-    }
   }
 }

@@ -17,20 +17,21 @@ final class Source implements Values {
   private final Format format;
   private final Blocks blocks;
 
-  Source(TensorFile file, TensorEntry entry, @Nullable ScaledEntry scaled) throws IOException {
+  private Source(TensorFile file, TensorEntry entry, DataType type, @Nullable ScaledEntry scaled) {
+    this.file = file;
+    this.entry = entry;
+    this.scaled = scaled;
+    this.format = scaled != null ? Format.of(scaled.scheme()) : Format.of(type);
+    this.blocks = new Blocks(format, entry.shape());
+  }
+
+  /** Throws if the tensor's values cannot be read, for its type or for its scales. */
+  static Source of(TensorFile file, TensorEntry entry) throws IOException {
     if (entry.type().isEmpty()) {
       throw new IOException(
           file.path() + ": tensor " + entry + " can only be copied; leave it out with --except");
     }
-    this.file = file;
-    this.entry = entry;
-    this.scaled = scaled;
-    this.format = scaled != null ? Format.of(scaled.scheme()) : Format.of(entry.type().get());
-    this.blocks = new Blocks(format, entry.shape());
-  }
-
-  static Source of(TensorFile file, TensorEntry entry) throws IOException {
-    return new Source(file, entry, file.scaled(entry.name()).orElse(null));
+    return new Source(file, entry, entry.type().get(), file.scaled(entry.name()).orElse(null));
   }
 
   TensorFile file() {
@@ -48,11 +49,7 @@ final class Source implements Values {
 
   /** The type that they are read as. */
   DataType type() {
-    return format.isScaled() ? DataType.FLOAT32 : format.codeType();
-  }
-
-  long byteSize() {
-    return entry.byteSize() + (scaled == null ? 0 : scaled.scales().byteSize());
+    return format.valueType();
   }
 
   @Override

@@ -13,7 +13,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 import org.narrowcast.DataType;
@@ -22,7 +21,6 @@ import org.narrowcast.Quantization;
 import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
 import org.narrowcast.collective.Communicator;
-import org.narrowcast.collective.Rendezvous;
 
 class BenchTest {
   @Test
@@ -99,6 +97,13 @@ class BenchTest {
     Run.of("bench", "broadcast", "-np", "2", "-r", "2").fails(2, "0 to 1");
     Run.of("bench", "allreduce", "-d", "fp16", "--wire", "bf16").fails(2, "float32");
     Run.of("bench", "allreduce", "-np", "2", "-o", "bxor").fails(1, "float32 has no bitwise-xor");
+    Run.of("bench", "allreduce", "-np", "2", "--algorithm", "best").fails(1, "allpairs");
+    Run.of("bench", "allreduce", "-np", "2", "--wire", "int8/row").fails(1, "int8/128");
+  }
+
+  @Test
+  void aSizePastTheMemoryIsAMessage() {
+    Run.of("bench", "allreduce", "-b", "100T", "--json").fails(1, "out of memory");
   }
 
   private static void assertRight(
@@ -111,22 +116,13 @@ class BenchTest {
   }
 
   private static void onThreeRanks(Consumer<Communicator> body) {
-    try (Rendezvous meeting = Rendezvous.create()) {
-      CompletableFuture<?>[] ranks = new CompletableFuture<?>[3];
-      for (int rank = 0; rank < ranks.length; rank++) {
-        Communicator.Builder builder =
-            Communicator.builder(meeting).rank(rank, 3).timeout(Duration.ofMinutes(1));
-        ranks[rank] =
-            CompletableFuture.runAsync(
-                () -> {
-                  try (Communicator world = builder.open()) {
-                    body.accept(world);
-                  }
-                },
-                task -> new Thread(task).start());
-      }
-      CompletableFuture.allOf(ranks).join();
-    }
+    ThreadRanks.run(
+        3,
+        builder -> {
+          try (Communicator world = builder.timeout(Duration.ofMinutes(1)).open()) {
+            body.accept(world);
+          }
+        });
   }
 
   private static String outputOf(List<String> command) throws IOException, InterruptedException {

@@ -284,4 +284,24 @@ class ConvertTest {
     assertThat(Run.of("convert", in, out, "--to", "bf16", "--except", "haed*").err())
         .contains("warning", "haed*");
   }
+
+  @Test
+  void theInputIsReplacedOnlyIfItIsNamed() throws IOException {
+    saveModel();
+    byte[] before = Files.readAllBytes(in);
+    Run.of("convert", in, "", "--to", "bf16").fails(2, "the path is empty");
+    Run.of("convert", "", out, "--to", "bf16").fails(2, "the path is empty");
+    Run.of("convert", in, "-", "--to", "bf16").fails(2, "name a file");
+    Run.of("convert", in, folder, "--to", "bf16").fails(1, "would replace the input");
+    Run.of("reduce", in, in, "--out", folder + "/.").fails(1, "would replace the input");
+    assertThat(in).hasBinaryContent(before);
+  }
+
+  @Test
+  void aRuleThatWouldBeIgnoredIsRefused() throws IOException {
+    saveModel();
+    Run.of("convert", in, out, "--to", "bf16", "--seed", 3).fails(2, "--rounding stochastic");
+    Run.of("convert", in, out, "--to", "int8", "--rounding", "nearest-even").fails(2, "truncates");
+    Run.of("convert", in, out, "--to", "int8", "--rounding", "toward-zero").succeeds();
+  }
 }

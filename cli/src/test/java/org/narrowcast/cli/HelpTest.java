@@ -31,7 +31,8 @@ class HelpTest {
   @TempDir Path folder;
 
   static Stream<String> commands() {
-    return Main.commandLine().getSubcommands().keySet().stream();
+    return Main.commandLine().getSubcommands().keySet().stream()
+        .filter(name -> !name.equals("help"));
   }
 
   private static CommandSpec specOf(String command) {
@@ -135,9 +136,8 @@ class HelpTest {
   }
 
   @Test
-  void theManualShowsTheTableThatInfoPrints() {
-    String table = Run.of("info").succeeds().split("\n\n", -1)[1];
-    assertThat(Path.of("docs/files-and-cli.md")).content(UTF_8).contains("```\n" + table + "\n```");
+  void helpShowsACommandsHelpAndDoesNotRunIt() {
+    assertThat(Run.of("help", "convert").succeeds()).isEqualTo(Run.of("convert", "-h").succeeds());
   }
 
   @Test

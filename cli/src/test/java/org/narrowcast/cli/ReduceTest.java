@@ -138,6 +138,7 @@ class ReduceTest {
     Run.of("reduce", input(3), input(0), "--out", out).fails(1, input(0) + ": lacks tensor 'y'");
     Run.of("reduce", input(3), input(3), "--out", out).fails(1, "'y'", "logical");
     Run.of("reduce", input(0), "--out", out, "--accumulate", "fp16").fails(1, "'x'", "float64");
+    Run.of("reduce", input(0), "--out", out, "--except", "*").fails(1, "nothing to reduce");
     assertThat(out).doesNotExist();
     Run.of("reduce", input(3), input(0), "--out", out, "--except", "y").succeeds();
     assertThat(listing(out)).isEqualTo("['x' (float32 [2])]");
