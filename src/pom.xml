@@ -53,21 +53,6 @@
         <artifactId>maven-compiler-plugin</artifactId>
         <executions>
           <execution>
-            <id>preset</id>
-            <phase>generate-sources</phase>
-            <goals>
-              <goal>compile</goal>
-            </goals>
-            <configuration>
-              <outputDirectory>${preset.classes}</outputDirectory>
-              <proc>none</proc>
-              <useIncrementalCompilation>false</useIncrementalCompilation>
-              <includes>
-                <include>**/AbiPreset.java</include>
-              </includes>
-            </configuration>
-          </execution>
-          <execution>
             <id>default-testCompile</id>
             <configuration>
               <useModulePath>false</useModulePath>
@@ -138,6 +123,26 @@
         <groupId>org.codehaus.mojo</groupId>
         <artifactId>exec-maven-plugin</artifactId>
         <executions>
+          <execution>
+            <!-- The compiler plugin would take these classes for the module's own. -->
+            <id>preset</id>
+            <phase>initialize</phase>
+            <goals>
+              <goal>exec</goal>
+            </goals>
+            <configuration>
+              <executable>${java.home}/bin/javac</executable>
+              <arguments>
+                <argument>--release=${maven.compiler.release}</argument>
+                <argument>-proc:none</argument>
+                <argument>-classpath</argument>
+                <classpath/>
+                <argument>-d</argument>
+                <argument>${preset.classes}</argument>
+                <argument>main/java/org/narrowcast/internal/AbiPreset.java</argument>
+              </arguments>
+            </configuration>
+          </execution>
           <execution>
             <id>native</id>
             <phase>process-classes</phase>
