@@ -325,6 +325,47 @@
             </executions>
           </plugin>
           <plugin>
+            <!-- Every public member has Javadoc. javac's own check would demand every @param too. -->
+            <artifactId>maven-checkstyle-plugin</artifactId>
+            <version>3.6.0</version>
+            <dependencies>
+              <dependency>
+                <groupId>com.puppycrawl.tools</groupId>
+                <artifactId>checkstyle</artifactId>
+                <version>10.26.1</version>
+              </dependency>
+            </dependencies>
+            <executions>
+              <execution>
+                <phase>validate</phase>
+                <goals>
+                  <goal>check</goal>
+                </goals>
+              </execution>
+            </executions>
+            <configuration>
+              <excludes>**/benchmarks/**</excludes>
+              <includeResources>false</includeResources>
+              <includeTestResources>false</includeTestResources>
+              <checkstyleRules>
+                <module name="Checker">
+                  <module name="JavadocPackage"/>
+                  <module name="TreeWalker">
+                    <module name="MissingJavadocType">
+                      <property name="scope" value="protected"/>
+                    </module>
+                    <module name="MissingJavadocMethod">
+                      <property name="scope" value="protected"/>
+                    </module>
+                    <module name="JavadocVariable">
+                      <property name="accessModifiers" value="public, protected"/>
+                    </module>
+                  </module>
+                </module>
+              </checkstyleRules>
+            </configuration>
+          </plugin>
+          <plugin>
             <artifactId>maven-compiler-plugin</artifactId>
             <configuration>
               <compilerArgs>
