@@ -1,4 +1,11 @@
-/** The {@code narrowcast} command. Its flags are stable; its classes are not an API. */
+/**
+ * The {@code narrowcast} command. Its flags are stable; its classes are not an API.
+ *
+ * <p>{@link org.narrowcast.cli.Main} lists the commands. The larger ones have a package: {@code
+ * write}, {@code inspect}, {@code bench} and {@code launch}. They share {@code options}, which
+ * reads the command line, {@code pieces}, which works through tensors of any size, and {@code
+ * text}, which prints.
+ */
 @NullMarked
 package org.narrowcast.cli;
 

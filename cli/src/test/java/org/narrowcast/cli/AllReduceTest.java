@@ -25,6 +25,8 @@ import org.narrowcast.QuantizedTensor;
 import org.narrowcast.Reduction;
 import org.narrowcast.Rounding;
 import org.narrowcast.Tensor;
+import org.narrowcast.cli.options.Names;
+import org.narrowcast.cli.text.Text;
 
 @Timeout(180)
 class AllReduceTest {

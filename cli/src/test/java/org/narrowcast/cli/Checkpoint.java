@@ -8,6 +8,7 @@ import java.util.Random;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
 import org.narrowcast.Tensor;
+import org.narrowcast.cli.pieces.Kinds;
 import org.narrowcast.io.Safetensors;
 import org.narrowcast.io.TensorFile;
 

@@ -30,6 +30,7 @@ import org.narrowcast.Quantization;
 import org.narrowcast.QuantizedTensor;
 import org.narrowcast.Rounding;
 import org.narrowcast.Tensor;
+import org.narrowcast.cli.text.Text;
 import org.narrowcast.io.TensorFile;
 
 class ConvertTest {

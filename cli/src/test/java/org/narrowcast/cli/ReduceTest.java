@@ -15,6 +15,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.narrowcast.Tensor;
+import org.narrowcast.cli.options.Names;
 import org.narrowcast.io.Npy;
 
 class ReduceTest {

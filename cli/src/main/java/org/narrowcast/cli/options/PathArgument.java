@@ -1,0 +1,19 @@
+package org.narrowcast.cli.options;
+
+import java.nio.file.Path;
+
+/** Reads a path from the command line. */
+public final class PathArgument {
+  private PathArgument() {}
+
+  /** An unset shell variable gives an empty path, which Java takes for the current folder. */
+  public static Path parse(String text) {
+    if (text.isEmpty()) {
+      throw new IllegalArgumentException("the path is empty");
+    }
+    if (text.equals("-")) {
+      throw new IllegalArgumentException("standard input and output cannot be used; name a file");
+    }
+    return Path.of(text);
+  }
+}

@@ -1,0 +1,68 @@
+package org.narrowcast.cli.pieces;
+
+import java.math.BigInteger;
+import java.util.Arrays;
+import org.narrowcast.Quantization;
+
+/** How a tensor of some format is cut into pieces that each hold whole blocks. */
+public final class Blocks {
+  private final Format format;
+  private final long count;
+  private final long columns;
+  private final long scaleCount;
+
+  Blocks(Format format, long[] shape) {
+    this.format = format;
+    this.count = product(shape);
+    this.columns = shape.length == 0 ? 1 : shape[shape.length - 1];
+    this.scaleCount = format.isScaled() ? product(format.scaling().scaleShape(shape)) : 0;
+  }
+
+  static long product(long[] shape) {
+    return Arrays.stream(shape).reduce(1, Math::multiplyExact);
+  }
+
+  /** The smallest grain that suits both. */
+  public static long commonGrain(long one, long other) {
+    return one / BigInteger.valueOf(one).gcd(BigInteger.valueOf(other)).longValue() * other;
+  }
+
+  /** Whether one scale covers more than a piece, so that every piece shares it. */
+  boolean sharesOneScale() {
+    return scaleCount == 1 && count > Workers.PIECE_VALUES;
+  }
+
+  /** Pieces start at multiples of this. It is even, since 4-bit values come in pairs. */
+  public long grain() {
+    return commonGrain(2, scaleCount == 0 || count == 0 || sharesOneScale() ? 1 : band());
+  }
+
+  /** The elements of one row of blocks or, in a vector, of one block. */
+  private long band() {
+    if (scaleCount == 1) {
+      return count;
+    }
+    return count == columns
+        ? format.scaling().blockColumns()
+        : Math.min(format.scaling().blockRows(), count / columns) * columns;
+  }
+
+  /** The scheme in which a piece can be treated as a tensor of its own. */
+  Quantization schemeOfPiece() {
+    return sharesOneScale() ? Quantization.parse(format.codeType() + "/tensor") : format.scaling();
+  }
+
+  long[] shapeOf(Piece piece) {
+    return count == columns || sharesOneScale()
+        ? new long[] {1, piece.count()}
+        : new long[] {piece.count() / columns, columns};
+  }
+
+  /** Returns the index of a piece's first scale among the tensor's. */
+  public long firstScaleOf(Piece piece) {
+    if (sharesOneScale() || piece.first() == 0) {
+      return 0;
+    }
+    return product(format.scaling().scaleShape(shapeOf(new Piece(0, piece.first()))));
+  }
+}
