@@ -93,7 +93,7 @@
               <classOrPackageNames>
                 <name>org.narrowcast.internal.Abi</name>
                 <name>org.narrowcast.internal.CollectiveCalls</name>
-                <name>org.narrowcast.internal.PinnedArrays</name>
+                <name>org.narrowcast.internal.ArithmeticCalls</name>
               </classOrPackageNames>
               <outputDirectory>${generated.jni}</outputDirectory>
               <compile>false</compile>

@@ -16,6 +16,10 @@ void require_inputs(const void* inputs, int32_t count) {
   }
 }
 
+Execution execution_of(const CastRequest& request, ncast_stream stream) {
+  return {stream, request.first_index, true, request.whole_count};
+}
+
 struct Scaled {
   Buffer codes;
   Buffer scales;
@@ -75,7 +79,7 @@ ncast_status ncast_cast(const ncast_buffer* input, const ncast_buffer* output,
     require_same_or_disjoint(from, to);
     const CastRequest request = read_cast(options);
     backend_for(to.device).cast(plan_cast(*from.format, *to.format, request, to.device), from.data,
-                                to.data, to.count, {stream, request.first_index});
+                                to.data, to.count, execution_of(request, stream));
   });
 }
 
@@ -104,7 +108,7 @@ ncast_status ncast_reduce(const ncast_buffer* inputs, int32_t input_count,
     const ReduceRequest request = read_local_reduction(options);
     const ReducePlan plan = plan_reduction(type, *to.format, input_count, request, to.device);
     backend_for(to.device).reduce(plan, addresses, to.data, to.count,
-                                  {stream, request.cast.first_index});
+                                  execution_of(request.cast, stream));
   });
 }
 
@@ -134,7 +138,7 @@ ncast_status ncast_reduce_scaled(const ncast_scaled* inputs, int32_t input_count
     const int device = to.codes.device;
     backend_for(device).reduce_scaled(plan_scaled(scheme, to.scheme, input_count, request, device),
                                       data.data(), to.data(), read_shape(to.codes, columns),
-                                      {stream, request.cast.first_index});
+                                      execution_of(request.cast, stream));
   });
 }
 

@@ -18,9 +18,9 @@ struct Execution {
   int64_t first_index = 0;
   /// Whether large inputs may be shared among the CPU's worker threads.
   bool may_use_threads = true;
-  /// Asks the CPU to write past its caches, as it does unasked for a large output. For callers that
-  /// fill a large output piece by piece.
-  bool bypass_cache = false;
+  /// The elements of the whole output, if the call fills only a piece. The CPU writes a large one
+  /// past its caches.
+  int64_t whole_count = 0;
 };
 
 /// The kernels and the memory of one device. Arguments are trusted: plans and `abi/` check them.

@@ -13,6 +13,7 @@ struct CastRequest {
   Overflow overflow = Overflow::kDefault;
   uint64_t seed = 0;
   int64_t first_index = 0;
+  int64_t whole_count = 0;
 };
 
 /// A checked cast. Plain data, so that a GPU kernel can take it by value.

@@ -83,7 +83,7 @@ void cast(const CastPlan& plan, const void* input, void* output, int64_t count,
   const Kernels& table = kernels();
   const Format& target = plan.output.format;
   const int parts = plan.output_parts;
-  const bool bypass = bypasses_cache(execution, target.bytes_for(count * parts));
+  const bool bypass = bypasses_cache(execution, count, target.bytes_for(parts));
   const int64_t unit_bytes = parts * (plan.input.bytes_for(1) + target.bytes_for(1));
   for_each_range(count, unit_bytes, kBlock, execution, [&](int64_t begin, int64_t end) {
     if (plan.input_parts != parts) {

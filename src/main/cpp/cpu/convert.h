@@ -22,9 +22,9 @@ inline void* element_at(const Format& format, void* data, int64_t index) {
   return static_cast<char*>(data) + format.bytes_for(index);
 }
 
-/// Whether to write an output of this size past the caches, which it would only flush.
-inline bool bypasses_cache(const Execution& execution, int64_t output_bytes) {
-  return execution.bypass_cache || output_bytes >= (int64_t{8} << 20);
+/// Whether to write `count` elements past the caches, which they would only flush.
+inline bool bypasses_cache(const Execution& execution, int64_t count, int64_t element_bytes) {
+  return greater(count, execution.whole_count) * element_bytes >= (int64_t{8} << 20);
 }
 
 /// Casts real elements on this thread, by the fastest path that the pair has. Even between equal

@@ -25,7 +25,7 @@ std::vector<int64_t> count_codes_as(const void* codes, int64_t count, const Exec
     const char* line = static_cast<const char*>(codes) + begin * sizeof(Code);
     int64_t left = end - begin;
     for (; left >= kInLine; left -= kInLine, line += 64) {
-      __builtin_prefetch(line + kPrefetchBytes);
+      prefetch_ahead(line);
 #pragma GCC unroll 8
       for (int w = 0; w < 8; ++w) {
         const auto word = load<uint64_t>(line, w);

@@ -22,15 +22,18 @@ HOST_DEVICE void prefetch_ahead(const void* reading) {
 
 /// Upcast each input, add them in order in float32, divide and downcast. With one input, a cast.
 struct SumJob {
-  Format input;
+  const Format& input;
   /// A float32 output must have IEEE's default rules.
-  Encoding encoding;
+  const Encoding& encoding;
   const void* const* inputs;
   int32_t input_count;
   int32_t divisor;
   void* output;
   int64_t first_index;
   bool bypass_cache;
+  /// If set, each partial sum is rounded to this format, as `Encoding::nearest` has it. It holds
+  /// every input value, and the output has the input's format.
+  const Format* step = nullptr;
 };
 
 /// How many words are zero under a mask, and the largest of them under it.
@@ -84,7 +87,7 @@ struct Kernels {
   /// The elements that the fused loops take at once.
   int64_t group;
   /// Chooses each block's scale and writes its codes, in one pass. The count is whole blocks.
-  void (*quantize)(const BlockJob& job, const Scaler& scaler, float* scales);
+  void (*quantize)(const BlockJob& job, const Scaler& scaler, void* stored_scales);
   /// Writes each code times its block's scale. The first block has only `head` elements.
   void (*dequantize)(const BlockJob& job, int64_t head, const float* scales);
   void (*finish_streaming)();

@@ -144,6 +144,15 @@ class BlockReducer {
   WideBuffer term_;
 };
 
+/// Whether it is a sum for `SumJob::step`: what a narrow float's default accumulator gives.
+bool is_narrow_sum(const ReducePlan& plan) {
+  const Encoding& step = plan.accumulator;
+  return plan.runs_in_float32() && plan.method == Method::kRoundEachStep &&
+         plan.op == Operator::kSum && plan.output.format.id == plan.input.id &&
+         step.rounding == Rounding::kNearestEven &&
+         step.overflow == Encoding::nearest(step.format).overflow;
+}
+
 bool goes_by_element(const ReducePlan& plan) {
   return plan.method == Method::kRoundFromExact || plan.method == Method::kExactIntegers ||
          (plan.method == Method::kExactFloats && !plan.can_divide_in(kFloat64));
@@ -158,12 +167,12 @@ void reduce(const ReducePlan& plan, const void* const* inputs, void* output, int
   const int64_t unit_bytes = plan.input.bytes_for(plan.parts) * plan.input_count + output_bytes;
   // A line that was just read is in the cache already, and streaming over it would evict it.
   const bool in_place = std::count(inputs, inputs + plan.input_count, output) != 0;
-  const bool bypass = !in_place && bypasses_cache(execution, output_bytes * count);
+  const bool bypass = !in_place && bypasses_cache(execution, count, output_bytes);
   const int64_t first_part = execution.first_index * plan.parts;
   for_each_range(count, unit_bytes, kBlock, execution, [&](int64_t begin, int64_t end) {
-    if (plan.is_wide_sum()) {
+    if (plan.is_wide_sum() || is_narrow_sum(plan)) {
       table.sum({plan.input, plan.output, inputs, plan.input_count, plan.divisor(), output,
-                 first_part, bypass},
+                 first_part, bypass, plan.is_wide_sum() ? nullptr : &plan.accumulator.format},
                 begin * plan.parts, end * plan.parts);
     } else if (goes_by_element(plan)) {
       for (int64_t i = begin; i < end; ++i) {

@@ -34,6 +34,11 @@ struct Layout {
     return run.row / block.rows * grid.columns + run.column / block.columns;
   }
 
+  bool fuses(const Kernels& kernels) const {
+    return scheme.is_scaled() && scheme.code.bits == 8 &&
+           (block.columns & (kernels.group - 1)) == 0;
+  }
+
   const Scheme& scheme;
   Scaler scaler;
   Shape block;
@@ -53,7 +58,7 @@ class Pipeline {
         from_(plan.input, shape),
         to_(plan.output, shape),
         first_index_(execution.first_index),
-        bypass_cache_(bypasses_cache(execution, plan.output.code.bytes_for(shape.count()))) {}
+        bypass_cache_(bypasses_cache(execution, shape.count(), plan.output.code.bytes_for(1))) {}
 
   ~Pipeline() {
     if (bypass_cache_) kernels_.finish_streaming();
@@ -75,11 +80,8 @@ class Pipeline {
   /// they are computed twice, first for their scales; the second time they come from the cache.
   void write_blocks(const Run& top, int64_t rows) {
     const int64_t block = to_.block.columns;
-    if (rows == 1 && top.count % block == 0 && top.count <= kRun && fuses(to_)) {
-      void* codes = element_at(plan_.output.code, output_.codes, position_of(top));
-      kernels_.quantize({plan_.encoding, fold(top), codes, top.count, block, bypass_cache_},
-                        to_.scaler, scales_);
-      return store_scales(top);
+    if (rows == 1 && top.count % block == 0 && top.count <= kRun && to_.fuses(kernels_)) {
+      return quantize_fused(top);
     }
     clear_amax(top);
     if (rows == 1 && top.count <= kRun) {
@@ -91,6 +93,15 @@ class Pipeline {
     for_each_run(top, rows, [&](const Run& run) { measure(run); });
     choose_scales(top);
     for_each_run(top, rows, [&](const Run& run) { encode(run, fold(run)); });
+  }
+
+  /// Quantizes whole blocks of one row. Plain float32 needs no buffer, so it may be any length.
+  void quantize_fused(const Run& run) {
+    void* codes = element_at(plan_.output.code, output_.codes, position_of(run));
+    char* scales = static_cast<char*>(output_.scales);
+    kernels_.quantize(
+        {plan_.encoding, fold(run), codes, run.count, to_.block.columns, bypass_cache_}, to_.scaler,
+        scales + to_.first_scale_of(run) * plan_.output.scale_bytes());
   }
 
   /// The two passes apart, for a part of a row that lies in one block.
@@ -121,18 +132,15 @@ class Pipeline {
   const void* dequantize(const ScaledData& input, const Run& run, float* buffer) {
     const Format& code = plan_.input.code;
     const int64_t at = position_of(run);
-    if (code.bits < 8 && at % 2 != 0) {
-      // An output's odd blocks can start a run in the middle of a byte.
-      buffer[0] = NarrowCodec(code).decode(load<uint8_t>(input.codes, at / 2) >> 4);
-      kernels_.decode(code, element_at(code, input.codes, at + 1), buffer + 1, run.count - 1);
-      if (plan_.input.is_scaled()) apply_scales(input.scales, run, buffer);
-      return buffer;
-    }
     const void* codes = element_at(code, input.codes, at);
     if (code.id == NCAST_FLOAT32) return codes;
     if (dequantize_fused(input, run, buffer, false)) return buffer;
     if (code.id == NCAST_INT8) {
       kernels_.decode_int8(codes, buffer, run.count);
+    } else if (code.bits < 8 && at % 2 != 0) {
+      // An output's odd blocks can start a run in the middle of a byte; `codes` is the next one.
+      buffer[0] = NarrowCodec(code).decode(load<uint8_t>(input.codes, at / 2) >> 4);
+      kernels_.decode(code, codes, buffer + 1, run.count - 1);
     } else {
       convert(kernels_, code, codes, Encoding::nearest(kFloat32), buffer, run.count);
     }
@@ -140,14 +148,10 @@ class Pipeline {
     return buffer;
   }
 
-  bool fuses(const Layout& side) const {
-    return side.scheme.is_scaled() && side.scheme.code.bits == 8 &&
-           (side.block.columns & (kernels_.group - 1)) == 0;
-  }
-
   /// Returns false, having done nothing, unless the run and its blocks are whole groups.
   bool dequantize_fused(const ScaledData& input, const Run& run, void* values, bool bypass_cache) {
-    if (!fuses(from_) || ((run.column | run.count) & (kernels_.group - 1)) != 0) return false;
+    if (!from_.fuses(kernels_) || ((run.column | run.count) & (kernels_.group - 1)) != 0)
+      return false;
     float scales[kRun];
     const int64_t head = load_scales(input.scales, run, scales);
     const void* codes = element_at(plan_.input.code, input.codes, position_of(run));
@@ -198,15 +202,11 @@ class Pipeline {
 
   void choose_scales(const Run& top) {
     const int64_t count = divide_up(top.count, to_.block.columns);
-    for (int64_t i = 0; i < count; ++i) scales_[i] = to_.scaler.scale_for(amax_[i]);
-    store_scales(top);
-  }
-
-  void store_scales(const Run& top) {
     const int64_t first = to_.first_scale_of(top);
-    const int64_t count = divide_up(top.count, to_.block.columns);
-    for (int64_t i = 0; i < count; ++i)
+    for (int64_t i = 0; i < count; ++i) {
+      scales_[i] = to_.scaler.scale_for(amax_[i]);
       to_.scaler.store_scale(output_.scales, first + i, scales_[i]);
+    }
   }
 
   void encode(const Run& run, const void* values) {
@@ -231,56 +231,85 @@ class Pipeline {
   float scales_[kRun];
 };
 
+/// One call, and the three ways to share it among threads.
+struct ScaledCall {
+  const Kernels& kernels;
+  const ScaledPlan& plan;
+  const ScaledData* inputs;
+  ScaledData output;
+  Shape shape;
+  const Execution& execution;
+  Layout to;
+
+  void run() const {
+    if (!plan.output.is_scaled()) return by_panels({1, kRun});
+    if (shape.rows == 1 && to.grid.count() == 1) return with_one_scale();
+    const bool plain_floats = plan.input_count == 1 && plan.input.code.id == NCAST_FLOAT32;
+    const bool whole_blocks = shape.rows == 1 && shape.columns % to.block.columns == 0;
+    if (plain_floats && whole_blocks && to.fuses(kernels)) return by_blocks();
+    // As many whole blocks, side by side, as fit a run, or else one.
+    by_panels({to.block.rows, greater<int64_t>(kRun / to.block.columns, 1) * to.block.columns});
+  }
+
+  /// Calls `body(pipeline, begin, end)` over `count` units of `elements` each.
+  template <class Body>
+  void share(int64_t count, int64_t elements, int64_t alignment, const Body& body) const {
+    const int64_t bytes =
+        plan.input.code.bytes_for(1) * plan.input_count + plan.output.code.bytes_for(1);
+    for_each_range(count, elements * bytes, alignment, execution, [&](int64_t begin, int64_t end) {
+      Pipeline pipeline(kernels, plan, inputs, output, shape, execution);
+      body(pipeline, begin, end);
+    });
+  }
+
+  void with_one_scale() const {
+    uint32_t amax = 0;
+    std::mutex amax_mutex;
+    share(shape.columns, 1, kRun, [&](Pipeline& pipeline, int64_t begin, int64_t end) {
+      const uint32_t part = pipeline.amax_of({0, begin, end - begin});
+      const std::lock_guard lock(amax_mutex);
+      amax = greater(amax, part);
+    });
+    share(shape.columns, 1, kRun, [&](Pipeline& pipeline, int64_t begin, int64_t end) {
+      const float scale = to.scaler.scale_for(amax);
+      if (begin == 0) to.scaler.store_scale(output.scales, 0, scale);
+      pipeline.write_with_scale({0, begin, end - begin}, scale);
+    });
+  }
+
+  void by_blocks() const {
+    const int64_t block = to.block.columns;
+    share(to.grid.count(), block, 2, [&](Pipeline& pipeline, int64_t begin, int64_t end) {
+      pipeline.quantize_fused({0, begin * block, (end - begin) * block});
+    });
+  }
+
+  void by_panels(Shape panel) const {
+    const int64_t across = divide_up(shape.columns, panel.columns);
+    const int64_t panels = divide_up(shape.rows, panel.rows) * across;
+    const int64_t elements = panel.rows * lesser(panel.columns, shape.columns);
+    share(panels, elements, 1, [&](Pipeline& pipeline, int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t row = i / across * panel.rows;
+        const int64_t column = i % across * panel.columns;
+        const Run top{row, column, lesser(panel.columns, shape.columns - column)};
+        if (plan.output.is_scaled()) {
+          pipeline.write_blocks(top, lesser(panel.rows, shape.rows - row));
+        } else {
+          pipeline.write_plain(top);
+        }
+      }
+    });
+  }
+};
+
 }  // namespace
 
 void reduce_scaled(const ScaledPlan& given, const ScaledData* inputs, ScaledData output,
                    Shape shape, const Execution& execution) {
   if (shape.count() == 0) return;
-  const Kernels& table = kernels();
   const ScaledPlan plan = flatten_if_possible(given, shape);
-  const Layout to(plan.output, shape);
-  const int64_t unit_bytes =
-      plan.input.code.bytes_for(1) * plan.input_count + plan.output.code.bytes_for(1);
-
-  if (plan.output.is_scaled() && shape.rows == 1 && to.grid.count() == 1) {
-    uint32_t amax = 0;
-    std::mutex amax_mutex;
-    for_each_range(shape.columns, unit_bytes, kRun, execution, [&](int64_t begin, int64_t end) {
-      const uint32_t part =
-          Pipeline(table, plan, inputs, output, shape, execution).amax_of({0, begin, end - begin});
-      const std::lock_guard lock(amax_mutex);
-      amax = greater(amax, part);
-    });
-    for_each_range(shape.columns, unit_bytes, kRun, execution, [&](int64_t begin, int64_t end) {
-      const float scale = to.scaler.scale_for(amax);
-      if (begin == 0) to.scaler.store_scale(output.scales, 0, scale);
-      Pipeline(table, plan, inputs, output, shape, execution)
-          .write_with_scale({0, begin, end - begin}, scale);
-    });
-    return;
-  }
-
-  // A panel is as many whole blocks, side by side, as fit a run, or else one.
-  Shape panel{1, kRun};
-  if (plan.output.is_scaled()) {
-    panel = {to.block.rows, greater<int64_t>(kRun / to.block.columns, 1) * to.block.columns};
-  }
-  const int64_t across = divide_up(shape.columns, panel.columns);
-  const int64_t panels = divide_up(shape.rows, panel.rows) * across;
-  const int64_t panel_bytes = panel.rows * lesser(panel.columns, shape.columns) * unit_bytes;
-  for_each_range(panels, panel_bytes, 1, execution, [&](int64_t begin, int64_t end) {
-    Pipeline pipeline(table, plan, inputs, output, shape, execution);
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t row = i / across * panel.rows;
-      const int64_t column = i % across * panel.columns;
-      const Run top{row, column, lesser(panel.columns, shape.columns - column)};
-      if (plan.output.is_scaled()) {
-        pipeline.write_blocks(top, lesser(panel.rows, shape.rows - row));
-      } else {
-        pipeline.write_plain(top);
-      }
-    }
-  });
+  ScaledCall{kernels(), plan, inputs, output, shape, execution, Layout(plan.output, shape)}.run();
 }
 
 }  // namespace narrowcast::cpu

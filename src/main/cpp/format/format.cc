@@ -36,13 +36,6 @@ int value_bits(const Format& integer) {
 
 const char* name_of(const Format& format) { return kNames[format.id]; }
 
-const Format& part_of(const Format& format) {
-  if (!format.is_complex()) return kFormats[format.id];
-  const Format* part = kFormats;
-  while (!part->is_float() || part->fraction_bits != format.fraction_bits) ++part;
-  return *part;
-}
-
 bool holds_every_value(const Format& wide, const Format& narrow) {
   if (wide.id == narrow.id) return true;
   if (wide.is_complex() != narrow.is_complex()) return false;

@@ -95,7 +95,12 @@ HOST_DEVICE constexpr Format format_of() {
 const char* name_of(const Format& format);
 
 /// The format of each half of a complex element; any other format is its own part.
-const Format& part_of(const Format& format);
+inline const Format& part_of(const Format& format) {
+  if (!format.is_complex()) return kFormats[format.id];
+  const Format* part = kFormats;
+  while (!part->is_float() || part->fraction_bits != format.fraction_bits) ++part;
+  return *part;
+}
 
 /// Whether every value of `narrow` is a value of `wide`.
 bool holds_every_value(const Format& wide, const Format& narrow);

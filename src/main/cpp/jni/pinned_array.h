@@ -2,9 +2,6 @@
 
 #include <jni.h>
 
-#include "narrowcast.h"
-
-/// Lets the C ABI work on Java's arrays in place. Compiled into the JNI glue only.
 namespace narrowcast::jni {
 
 /// Holds an array still. The collector waits meanwhile, so keep it to about a millisecond of work,
@@ -26,30 +23,13 @@ class PinnedArray {
 
   bool failed() const { return array_ != nullptr && data_ == nullptr; }
 
-  /// With an array, the buffer's `data` is an offset into it.
-  ncast_buffer locate(ncast_buffer buffer) const {
-    if (data_ != nullptr)
-      buffer.data = static_cast<char*>(data_) + reinterpret_cast<intptr_t>(buffer.data);
-    return buffer;
-  }
+  /// With an array, `address` is an offset into it.
+  jlong locate(jlong address) const { return reinterpret_cast<jlong>(data_) + address; }
 
  private:
   JNIEnv* env_;
   jarray array_;
   void* data_;
 };
-
-/// `ncast_cast` on the CPU, where either side may lie in an array.
-inline ncast_status cast_pinned(JNIEnv* env, jclass, jobject input_array, const ncast_buffer* input,
-                                jobject output_array, const ncast_buffer* output,
-                                const ncast_cast_options* options) {
-  const PinnedArray source(env, input_array);
-  if (source.failed()) return NCAST_OUT_OF_MEMORY;
-  const PinnedArray target(env, output_array);
-  if (target.failed()) return NCAST_OUT_OF_MEMORY;
-  const ncast_buffer from = source.locate(*input);
-  const ncast_buffer to = target.locate(*output);
-  return ncast_cast(&from, &to, options, nullptr);
-}
 
 }  // namespace narrowcast::jni

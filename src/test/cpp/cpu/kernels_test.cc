@@ -23,6 +23,8 @@ namespace {
 
 using Bytes = std::vector<uint8_t>;
 
+constexpr Execution kPastTheCaches{nullptr, 0, true, int64_t{1} << 30};
+
 /// Small ordinary values in the first half, and any bits in the second.
 Bytes sample(const Format& format, int64_t count, std::mt19937& random) {
   Bytes bytes(format.bytes_for(count));
@@ -36,6 +38,21 @@ Bytes sample(const Format& format, int64_t count, std::mt19937& random) {
   return bytes;
 }
 
+/// Finite codes, so that no group takes a rare path. They rise from zeros of both signs at the
+/// start to any size at the end, so sums of them cancel, tie and overflow.
+Bytes finite_sample(const Format& format, int64_t count, std::mt19937& random) {
+  Bytes bytes(format.bytes_for(count));
+  for (int64_t i = 0; i < count; ++i) {
+    const auto limit = static_cast<uint32_t>((format.largest_code<uint32_t>() + 1) * i / count);
+    uint32_t code = random() % (i < count / 16 ? 1 : limit + 1);
+    if (random() % 4 != 0 && (code != 0 || format.has_minus_zero())) {
+      code |= random() % 2 == 0 || code == 0 ? format.sign_bit<uint32_t>() : 0;
+    }
+    memcpy(&bytes[format.bytes_for(i)], &code, format.bytes_for(1));
+  }
+  return bytes;
+}
+
 class Kernels : public testing::Test {
  protected:
   void SetUp() override {
@@ -45,6 +62,8 @@ class Kernels : public testing::Test {
       GTEST_SKIP() << missing_target.what();
     }
   }
+
+  Execution cached_or_not() { return random() % 2 == 0 ? Execution{} : kPastTheCaches; }
 
   Backend& cpu = backend_for(NCAST_CPU);
   std::mt19937 random{1};
@@ -62,7 +81,7 @@ TEST_F(Kernels, EveryCastMatchesItsDefinition) {
       const Bytes input = sample(from, count, random);
       Bytes actual(to.bytes_for(count));
       Bytes expected(actual.size());
-      cpu.cast(plan, input.data(), actual.data(), count, {nullptr, 0, true, random() % 2 == 0});
+      cpu.cast(plan, input.data(), actual.data(), count, cached_or_not());
       for (int64_t i = 0; i < count; ++i) cast_element(plan, input.data(), expected.data(), i, 0);
       ASSERT_TRUE(actual == expected) << name_of(from) << " to " << name_of(to);
     }
@@ -86,7 +105,7 @@ TEST_F(Kernels, EveryReductionMatchesItsDefinition) {
       const ReducePlan plan = plan_reduction(type, type, 3, request, NCAST_CPU);
       Bytes actual(type.bytes_for(count));
       Bytes expected(actual.size());
-      cpu.reduce(plan, addresses, actual.data(), count, {nullptr, 0, true, random() % 2 == 0});
+      cpu.reduce(plan, addresses, actual.data(), count, cached_or_not());
       for (int64_t i = 0; i < count; ++i) reduce_element(plan, addresses, expected.data(), i, 0);
       ASSERT_TRUE(actual == expected)
           << name_of(request.op) << " of " << name_of(type) << ", " << choice % 3;
@@ -94,6 +113,62 @@ TEST_F(Kernels, EveryReductionMatchesItsDefinition) {
     }
   }
   EXPECT_GT(tried, 300);
+}
+
+TEST_F(Kernels, FusedSumsOfFiniteValuesMatchTheirDefinition) {
+  constexpr int64_t kCount = 1500;
+  const Format& float16 = kFormats[NCAST_FLOAT16];
+  const CastRequest ties_away{Rounding::kNearestAway, Overflow::kNonFinite};
+  for (const Format& type : kFormats) {
+    if (!type.is_narrow_float() || type.bits < 8) continue;
+    std::vector<ReduceRequest> requests = {{Operator::kSum, Accumulate::kAuto, nullptr, {}},
+                                           {Operator::kSum, Accumulate::kWide, nullptr, {}},
+                                           {Operator::kSum, Accumulate::kWide, nullptr, ties_away},
+                                           {Operator::kAvg, Accumulate::kWide, nullptr, {}}};
+    if (holds_every_value(float16, type)) {
+      requests.push_back({Operator::kSum, Accumulate::kNamed, &float16, {}});
+    }
+    std::vector<Bytes> inputs(70);
+    std::vector<const void*> addresses;
+    for (Bytes& input : inputs) {
+      input = finite_sample(type, kCount, random);
+      addresses.push_back(input.data());
+    }
+    for (const ReduceRequest& request : requests) {
+      for (const int n : {2, 3, 16, 17, 70}) {
+        const Format& to = n == 16 ? kFormats[NCAST_FLOAT8_E4M3B15 + random() % 9] : type;
+        const ReducePlan plan = plan_reduction(type, to, n, request, NCAST_CPU);
+        Bytes actual(to.bytes_for(kCount));
+        Bytes expected(actual.size());
+        cpu.reduce(plan, addresses.data(), actual.data(), kCount, cached_or_not());
+        for (int64_t i = 0; i < kCount; ++i) {
+          reduce_element(plan, addresses.data(), expected.data(), i, 0);
+        }
+        ASSERT_TRUE(actual == expected)
+            << n << " of " << name_of(type) << " in " << name_of(plan.accumulator.format) << " to "
+            << name_of(to);
+      }
+    }
+  }
+}
+
+TEST_F(Kernels, QuantizingPastTheCachesWritesTheSameBytes) {
+  const Format& floats = kFormats[NCAST_FLOAT32];
+  for (const int64_t block : {32, 128, 192}) {
+    const Shape shape{1, 37 * block};
+    const Scheme scheme{kFormats[NCAST_FLOAT8_E4M3FN], ScaleRule::kFloat32, {1, block}};
+    const ScaledPlan plan = plan_scaled(Scheme::plain(floats), scheme, 1, {}, NCAST_CPU);
+    Bytes values = sample(floats, shape.count(), random);
+    const ScaledData input{values.data(), nullptr};
+    struct alignas(64) Quantized {
+      uint8_t codes[37 * 192] = {};
+      uint32_t scales[37] = {};
+    } cached, streamed;
+    cpu.reduce_scaled(plan, &input, {cached.codes, cached.scales}, shape, {});
+    cpu.reduce_scaled(plan, &input, {streamed.codes, streamed.scales}, shape, kPastTheCaches);
+    EXPECT_EQ(memcmp(cached.codes, streamed.codes, sizeof cached.codes), 0) << block;
+    EXPECT_EQ(memcmp(cached.scales, streamed.scales, sizeof cached.scales), 0) << block;
+  }
 }
 
 TEST_F(Kernels, QuantizingStaysInsideItsBuffersAndNearItsValues) {

@@ -73,6 +73,35 @@ inline void fill_noise(const Encoding& encoding, int64_t first_index, uint32_t* 
   for (int64_t i = 0; i < count; ++i) values[i] = codec.round_to_nearest(values[i]);
 }
 
+/// `Kernels::sum` through buffers: for rare values, directed roundings and CPUs with no vectors.
+[[gnu::noinline]] inline void sum_by_lane(const SumJob& job, int64_t begin, int64_t end) {
+  for (int64_t at = begin; at < end; at += kBlock) {
+    const int64_t size = lesser(kBlock, end - at);
+    const auto read = [&](int k, float* values) {
+      const char* codes = static_cast<const char*>(job.inputs[k]) + job.input.bytes_for(at);
+      if (job.input.bits < 32) return decode(job.input, codes, values, size);
+      memcpy(values, codes, size * sizeof(float));
+    };
+    alignas(64) float sums[kBlock];
+    alignas(64) float terms[kBlock];
+    read(0, sums);
+    for (int k = 1; k < job.input_count; ++k) {
+      read(k, terms);
+      for (int64_t i = 0; i < size; ++i) sums[i] += terms[i];
+      if (job.step != nullptr) round_by_lane(Encoding::nearest(*job.step), sums, size);
+    }
+    for (int64_t i = 0; i < size && job.divisor != 1; ++i) {
+      sums[i] /= static_cast<float>(job.divisor);
+    }
+    char* output = static_cast<char*>(job.output) + job.encoding.format.bytes_for(at);
+    if (job.encoding.format.bits < 32) {
+      encode(job.encoding, sums, output, size, job.first_index + at);
+    } else {
+      for (int64_t i = 0; i < size; ++i) store(output, i, canonical(sums[i]));
+    }
+  }
+}
+
 inline void to_double(const Format& format, const void* input, double* output, int64_t count) {
   if (format.kind == Kind::kBool) {
     for (int64_t i = 0; i < count; ++i) output[i] = load<uint8_t>(input, i) != 0 ? 1 : 0;

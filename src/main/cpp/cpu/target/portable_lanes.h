@@ -34,6 +34,7 @@ class Amax {
   uint32_t key_ = 0;
 };
 
+inline constexpr auto sum = sum_by_lane;
 inline constexpr auto round_values = round_by_lane;
 
 inline void finish_streaming() {}

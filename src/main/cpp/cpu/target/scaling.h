@@ -4,6 +4,7 @@
 
 #include "cpu/kernels.h"
 #include "cpu/target/lanes.h"
+#include "cpu/target/walk.h"
 #include "format/scale.h"
 
 /// `Kernels::quantize` and `Kernels::dequantize`.
@@ -14,35 +15,45 @@ inline bool can_stream(const BlockJob& job) {
 }
 
 template <class Out>
-void quantize_as(const BlockJob job, const Scaler scaler, float* scales) {
+void quantize_as(const BlockJob job, const Scaler scaler, void* scales) {
   const Out out(job.encoding);
   const Float32Lanes in(job.encoding);
   const bool stream = can_stream(job);
   const auto* values = static_cast<const char*>(job.input);
-  const auto scale_at = [&](int64_t begin) {
+  const auto choose_scale = [&](int64_t begin) __attribute__((always_inline)) {
     Amax amax;
     for (int64_t at = begin; at < begin + job.block; at += kGroup) {
+      for (int line = 0; line < 4 * kGroup; line += 64) prefetch_ahead(values + 4 * at + line);
       amax.add(in.upcast(values + 4 * at));
     }
     return scaler.scale_for(amax.key());
   };
-  // Each scale is found a block early, so that nothing waits for its division.
-  float next = scale_at(0);
-  for (int64_t begin = 0; begin < job.count; begin += job.block) {
-    const float scale = *scales++ = next;
-    if (begin + job.block < job.count) next = scale_at(begin + job.block);
+  const auto write_codes = [&](int64_t begin, float scale) __attribute__((always_inline)) {
     for (int64_t at = begin; at < begin + job.block; at += kGroup) {
-      for (int line = 0; line < 4 * kGroup; line += 64) {
-        prefetch_ahead(values + 4 * (at + job.block) + line);
-      }
       Group group = in.upcast(values + 4 * at);
       divide(group, scale);
       out.downcast(group, static_cast<char*>(job.output) + at, 0, stream);
     }
+  };
+  // Each block's codes wait for the next block's scale, so that nothing waits for a division.
+  int64_t waiting = -1;
+  float waiting_scale = 0;
+  const int64_t blocks = job.count / job.block;
+  const Walk walk(0, blocks, divide_up(kLeastTurn, job.block), stream);
+  for (uint64_t index = 0; index < walk.pieces(); ++index) {
+    const Walk::Piece piece = walk.piece(index);
+    for (int64_t block = piece.begin; block < piece.end; ++block) {
+      const float scale = choose_scale(block * job.block);
+      scaler.store_scale(scales, block, scale);
+      if (waiting >= 0) write_codes(waiting * job.block, waiting_scale);
+      waiting = block;
+      waiting_scale = scale;
+    }
   }
+  write_codes(waiting * job.block, waiting_scale);
 }
 
-inline void quantize(const BlockJob& job, const Scaler& scaler, float* scales) {
+inline void quantize(const BlockJob& job, const Scaler& scaler, void* scales) {
   if (job.encoding.format.id == NCAST_INT8) return quantize_as<Int8Lanes>(job, scaler, scales);
   quantize_as<Float8Lanes>(job, scaler, scales);
 }

@@ -34,6 +34,8 @@ HWY_INLINE Vector<T> splat(Value value) {
   return hn::Set(Tag<T>(), static_cast<T>(value));
 }
 
+HWY_INLINE Floats splat_bits(uint32_t bits) { return as<float>(splat<uint32_t>(bits)); }
+
 HWY_INLINE Bytes load_vector(const void* data) {
   return hn::LoadU(Tag<uint8_t>(), static_cast<const uint8_t*>(data));
 }
@@ -56,8 +58,36 @@ HWY_INLINE Shorts pack_shorts(Words low, Words high) {
 #endif
 }
 
-// x86 packs within each 128-bit block, so the blocks' pieces are put in order afterwards.
+using HalfTag = hn::Rebind<hwy::float16_t, Tag<float>>;
+using HalfBitsTag = hn::Rebind<int16_t, Tag<float>>;
+
+HWY_INLINE Shorts to_float16(Floats low, Floats high) {
+  return hn::Combine(Tag<int16_t>(), hn::BitCast(HalfBitsTag(), hn::DemoteTo(HalfTag(), high)),
+                     hn::BitCast(HalfBitsTag(), hn::DemoteTo(HalfTag(), low)));
+}
+
+/// `halves` is half a vector of any type.
+template <class V>
+HWY_INLINE Floats from_float16(V halves) {
+  return hn::PromoteTo(Tag<float>(), hn::BitCast(HalfTag(), halves));
+}
+
+// Each target has:
+// - `either_is_nan`, by lane;
+// - `weigh_shorts`: in each word, its two signed halves times their weights, added;
+// - `weigh_bytes`: the same in each short, for weights of at most 64;
+// - `pack_bytes`, which saturates. x86 packs within each 128-bit block, so the blocks' pieces are
+//   put in order afterwards: by `order_bytes` after both packs, by `order_shorts` after one.
 #if HWY_TARGET <= HWY_AVX3 && HWY_ARCH_X86
+HWY_INLINE hn::Mask<Tag<float>> either_is_nan(Floats a, Floats b) {
+  return {_mm512_cmp_ps_mask(a.raw, b.raw, _CMP_UNORD_Q)};
+}
+HWY_INLINE Words weigh_shorts(Shorts pairs, Shorts weights) {
+  return Words{_mm512_madd_epi16(pairs.raw, weights.raw)};
+}
+HWY_INLINE Shorts weigh_bytes(Bytes pairs, Bytes weights) {
+  return Shorts{_mm512_maddubs_epi16(weights.raw, pairs.raw)};
+}
 HWY_INLINE Bytes pack_bytes(Shorts low, Shorts high) {
   return Bytes{_mm512_packs_epi16(low.raw, high.raw)};
 }
@@ -69,6 +99,15 @@ HWY_INLINE Shorts order_shorts(Shorts packed) {
   return Shorts{_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), packed.raw)};
 }
 #elif HWY_ARCH_X86
+HWY_INLINE hn::Mask<Tag<float>> either_is_nan(Floats a, Floats b) {
+  return {_mm256_cmp_ps(a.raw, b.raw, _CMP_UNORD_Q)};
+}
+HWY_INLINE Words weigh_shorts(Shorts pairs, Shorts weights) {
+  return Words{_mm256_madd_epi16(pairs.raw, weights.raw)};
+}
+HWY_INLINE Shorts weigh_bytes(Bytes pairs, Bytes weights) {
+  return Shorts{_mm256_maddubs_epi16(weights.raw, pairs.raw)};
+}
 HWY_INLINE Bytes pack_bytes(Shorts low, Shorts high) {
   return Bytes{_mm256_packs_epi16(low.raw, high.raw)};
 }
@@ -79,6 +118,19 @@ HWY_INLINE Shorts order_shorts(Shorts packed) {
   return Shorts{_mm256_permute4x64_epi64(packed.raw, 0xD8)};
 }
 #else
+HWY_INLINE hn::Mask<Tag<float>> either_is_nan(Floats a, Floats b) {
+  return hn::IsNaN(Floats(vmaxq_f32(a.raw, b.raw)));
+}
+HWY_INLINE Words weigh_shorts(Shorts pairs, Shorts weights) {
+  return Words(vpaddq_s32(vmull_s16(vget_low_s16(pairs.raw), vget_low_s16(weights.raw)),
+                          vmull_high_s16(pairs.raw, weights.raw)));
+}
+HWY_INLINE Shorts weigh_bytes(Bytes pairs, Bytes weights) {
+  const int8x16_t left = as<int8_t>(pairs).raw;
+  const int8x16_t right = as<int8_t>(weights).raw;
+  return Shorts(
+      vpaddq_s16(vmull_s8(vget_low_s8(left), vget_low_s8(right)), vmull_high_s8(left, right)));
+}
 HWY_INLINE Bytes pack_bytes(Shorts low, Shorts high) {
   return as<uint8_t>(Vector<int8_t>(vqmovn_high_s16(vqmovn_s16(low.raw), high.raw)));
 }

@@ -1,120 +1,149 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "cpu/kernels.h"
+#include "cpu/target/float8_sum.h"
 #include "cpu/target/lanes.h"
 #include "cpu/target/walk.h"
 
-/// `Kernels::sum`: one fused loop for each pair of widths.
+/// `Kernels::sum`: a few fused loops for each pair of widths.
 namespace narrowcast::cpu::NARROWCAST_TARGET {
 
-template <class In, class Out>
-class Summer {
- public:
-  explicit Summer(const SumJob& job) : job_(job), input_(Encoding::nearest(job.input)) {}
+enum class Terms : uint8_t { kOne, kMany, kManyRounded };
 
-  void run(int64_t begin, int64_t end) const {
-    // Streaming stores must be aligned, so the elements before the first boundary go apart.
-    const auto misalignment =
-        static_cast<int64_t>(-reinterpret_cast<uintptr_t>(output_at(begin)) % 64);
-    const bool stream = job_.bypass_cache && misalignment % Out::kBytes == 0;
-    const int64_t first = stream ? lesser(begin + misalignment / Out::kBytes, end) : begin;
-    const int64_t last = end - (end - first) % kGroup;
-    for (int64_t at = begin; at < first; at += kGroup) sum_part(at, lesser(kGroup, first - at));
-    const Walk walk(first, last, stream && job_.input_count <= 2 && In::kBytes >= Out::kBytes);
-    for (int64_t done = 0; done < last - first;) {
-      int64_t until = last - first;
-#ifndef NARROWCAST_PORTABLE
-      if constexpr (In::kBytes == 1 && Out::kBytes == 1) {
-        if (Float8Sum::serves(job_)) {
-          done = Float8Sum::run_until_rare(job_, walk, done, until, stream);
-          until = lesser(done + kGroup, until);
-        }
-      }
-#endif
-      sum_groups(walk, done, until, stream);
-      done = until;
+/// Upcasts, adds and downcasts one group. Its fields are copies, which stay in registers; the
+/// job's would be read again after each store.
+template <class In, class Out, Terms kTerms>
+class PlainSum {
+ public:
+  static constexpr int64_t kOutputBytes = Out::kBytes;
+
+  HWY_INLINE explicit PlainSum(const SumJob& job)
+      : input_(Encoding::nearest(job.input)),
+        in_(input_),
+        out_(job.encoding),
+        inputs_(job.inputs),
+        first_(static_cast<const char*>(job.inputs[0])),
+        count_(job.input_count),
+        divisor_(job.divisor),
+        first_index_(job.first_index) {}
+
+  HWY_INLINE bool write(int64_t at, char* output, bool stream) const {
+    const Group sum = fold(at, [](const char* codes) {
+      for (int line = 0; line < kGroup * In::kBytes; line += 64) prefetch_ahead(codes + line);
+      return codes;
+    });
+    if constexpr (kTerms == Terms::kOne && In::kBytes == 1 && Out::kBytes == 4) {
+      store_group(sum, output, stream);  // Its NaNs are canonical already.
+    } else {
+      out_.downcast(sum, output, first_index_ + at, stream);
     }
-    if (last < end) sum_part(last, end - last);
-    if (stream) finish_streaming();
+    return true;
+  }
+
+  /// Less than a group, by way of a padded copy.
+  HWY_INLINE void write_part(int64_t at, int64_t size, char* output) const {
+    alignas(64) char padded[kGroup * 4];
+    const Floats zeros = splat<float>(0);
+    store_group({zeros, zeros, zeros, zeros}, padded, false);
+    const Group sum = fold(at, [&](const char* codes) {
+      return static_cast<const char*>(memcpy(padded, codes, size * In::kBytes));
+    });
+    out_.downcast(sum, padded, first_index_ + at, false);
+    memcpy(output, padded, size * Out::kBytes);
   }
 
  private:
-  const char* input_at(int k, int64_t at) const {
-    return static_cast<const char*>(job_.inputs[k]) + at * In::kBytes;
-  }
-
-  char* output_at(int64_t at) const { return static_cast<char*>(job_.output) + at * Out::kBytes; }
-
-  [[gnu::always_inline]] static Group fetch(const In& in, const char* codes) {
-    for (int line = 0; line < kGroup * In::kBytes; line += 64) prefetch_ahead(codes + line);
-    return in.upcast(codes);
-  }
-
-  void sum_groups(const Walk walk, int64_t begin, int64_t end, bool stream) const {
-    // Locals stay in registers; the job's fields would be read again after each store.
-    const In in(input_);
-    const Out out(job_.encoding);
-    const int count = job_.input_count;
-    const int divisor = job_.divisor;
-    const int64_t first_index = job_.first_index;
-    const char* first = input_at(0, 0);
-    char* output = output_at(0);
-    for (int64_t steps = begin; steps < end; steps += kGroup) {
-      const int64_t at = walk.at(steps);
-      Group sum = fetch(in, first + at * In::kBytes);
-      for (int k = 1; k < count; ++k) accumulate(sum, fetch(in, input_at(k, at)));
-      if (divisor != 1) divide(sum, static_cast<float>(divisor));
-      out.downcast(sum, output + at * Out::kBytes, first_index + at, stream);
+  template <class Fetch>
+  HWY_INLINE Group fold(int64_t at, const Fetch& fetch) const {
+    Group sum = in_.upcast(fetch(first_ + at * In::kBytes));
+    if constexpr (kTerms != Terms::kOne) {
+      for (int k = 1; k < count_; ++k) {
+        accumulate(sum, in_.upcast(fetch(static_cast<const char*>(inputs_[k]) + at * In::kBytes)));
+        if constexpr (kTerms == Terms::kManyRounded) sum = In::nearest(sum);
+      }
+      if (divisor_ != 1) divide(sum, static_cast<float>(divisor_));
     }
+    return sum;
   }
 
-  /// At most a group, by way of a padded copy.
-  void sum_part(int64_t at, int64_t size) const {
-    const In in(input_);
-    alignas(64) char padded[kGroup * 4];
-    memset(padded, 0, kGroup * In::kBytes);
-    const auto term = [&](int k) {
-      memcpy(padded, input_at(k, at), size * In::kBytes);
-      return in.upcast(padded);
-    };
-    Group sum = term(0);
-    for (int k = 1; k < job_.input_count; ++k) accumulate(sum, term(k));
-    if (job_.divisor != 1) divide(sum, static_cast<float>(job_.divisor));
-    Out(job_.encoding).downcast(sum, padded, job_.first_index + at, false);
-    memcpy(output_at(at), padded, size * Out::kBytes);
-  }
-
-  const SumJob& job_;
   const Encoding input_;
+  const In in_;
+  const Out out_;
+  const void* const* inputs_;
+  const char* first_;
+  int count_;
+  int divisor_;
+  int64_t first_index_;
 };
 
-template <class In>
-void sum_from(const SumJob& job, int64_t begin, int64_t end) {
-  switch (job.encoding.format.id) {
-    case NCAST_FLOAT32:
-      return Summer<In, Float32Lanes>(job).run(begin, end);
-    case NCAST_FLOAT16:
-      return Summer<In, Float16Lanes>(job).run(begin, end);
-    case NCAST_BFLOAT16:
-      return Summer<In, Bfloat16Lanes>(job).run(begin, end);
-    default:
-      return Summer<In, Float8Lanes>(job).run(begin, end);
+template <class Sum>
+[[gnu::noinline]] void sum_groups(const SumJob& job, const Walk walk, bool stream) {
+  const Sum sum(job);
+  char* output = static_cast<char*>(job.output);
+  for (uint64_t index = 0; index < walk.pieces(); ++index) {
+    const Walk::Piece piece = walk.piece(index);
+    for (int64_t at = piece.begin; at < piece.end; at += kGroup) {
+      const bool written = sum.write(at, output + at * Sum::kOutputBytes, stream);
+      if (HWY_UNLIKELY(!written)) sum_by_lane(job, at, at + kGroup);
+    }
   }
 }
 
-inline void sum(const SumJob& job, int64_t begin, int64_t end) {
-  switch (job.input.id) {
-    case NCAST_FLOAT32:
-      return sum_from<Float32Lanes>(job, begin, end);
-    case NCAST_FLOAT16:
-      return sum_from<Float16Lanes>(job, begin, end);
-    case NCAST_BFLOAT16:
-      return sum_from<Bfloat16Lanes>(job, begin, end);
-    default:
-      return sum_from<Float8Lanes>(job, begin, end);
+template <class In, class Out>
+void sum_whole_groups(const SumJob& job, const Walk& walk, bool stream) {
+  if (job.input_count == 1) return sum_groups<PlainSum<In, Out, Terms::kOne>>(job, walk, stream);
+  if constexpr (In::kBytes == 1 && Out::kBytes == 1) {
+    if (ShiftedFloat8Sum::serves(job)) return sum_groups<ShiftedFloat8Sum>(job, walk, stream);
+    sum_groups<WidenedFloat8Sum>(job, walk, stream);
+  } else {
+    if constexpr (std::is_same_v<In, Out> && In::kBytes == 2) {
+      if (job.step != nullptr) {
+        return sum_groups<PlainSum<In, Out, Terms::kManyRounded>>(job, walk, stream);
+      }
+    }
+    sum_groups<PlainSum<In, Out, Terms::kMany>>(job, walk, stream);
   }
+}
+
+template <class In, class Out>
+[[gnu::noinline]] void sum_part(const SumJob& job, int64_t at, int64_t size) {
+  if (job.step != nullptr) return sum_by_lane(job, at, at + size);
+  PlainSum<In, Out, Terms::kMany>(job).write_part(
+      at, size, static_cast<char*>(job.output) + at * Out::kBytes);
+}
+
+template <class In, class Out>
+void sum_as(const SumJob& job, int64_t begin, int64_t end) {
+  // Streaming stores must be aligned, so the elements before the first boundary go apart.
+  const uintptr_t address = reinterpret_cast<uintptr_t>(job.output) + begin * Out::kBytes;
+  const auto misalignment = static_cast<int64_t>(-address % 64);
+  const bool aligns =
+      (job.bypass_cache || end - begin >= 16 * kBlock) && address % Out::kBytes == 0;
+  const int64_t first = aligns ? lesser(begin + misalignment / Out::kBytes, end) : begin;
+  const int64_t last = end - (end - first) % kGroup;
+  const bool stream = job.bypass_cache && aligns;
+  for (int64_t at = begin; at < first; at += kGroup) {
+    sum_part<In, Out>(job, at, lesser(kGroup, first - at));
+  }
+  if (first < last) {
+    const bool by_turns = stream && job.input_count <= 2 && In::kBytes >= Out::kBytes;
+    sum_whole_groups<In, Out>(job, Walk(first, last, kLeastTurn, by_turns), stream);
+  }
+  if (last < end) sum_part<In, Out>(job, last, end - last);
+  if (stream) finish_streaming();
+}
+
+inline void sum(const SumJob& job, int64_t begin, int64_t end) {
+  if (!job.encoding.rounds_to_nearest() && job.input.bits == 32)
+    return sum_by_lane(job, begin, end);
+  with_lanes(job.input, [&](auto in) {
+    with_lanes(job.encoding.format, [&](auto out) {
+      sum_as<typename decltype(in)::Type, typename decltype(out)::Type>(job, begin, end);
+    });
+  });
 }
 
 }  // namespace narrowcast::cpu::NARROWCAST_TARGET

@@ -4,8 +4,11 @@
 #include "cpu/kernels.h"
 #include "cpu/target/loops.h"
 #include "cpu/target/scaling.h"
-#include "cpu/target/sum.h"
 #include "cpu/target/survey.h"
+#ifndef NARROWCAST_PORTABLE
+#include "cpu/target/round.h"
+#include "cpu/target/sum.h"
+#endif
 
 #define NARROWCAST_JOIN(a, b) a##b
 #define NARROWCAST_TABLE(target) NARROWCAST_JOIN(kernels_, target)

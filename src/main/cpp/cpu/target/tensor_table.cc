@@ -35,9 +35,7 @@ double sum_floats_as(const Format& format, const char* codes, int64_t count) {
     sums[g] = Float32Lanes(encoding).upcast(reinterpret_cast<const char*>(lanes));
   }
   for (; count >= kSumLanes; count -= kSumLanes, codes += kRowBytes) {
-    for (int line = 0; line < kRowBytes; line += 64) {
-      __builtin_prefetch(codes + line + kPrefetchBytes);
-    }
+    for (int line = 0; line < kRowBytes; line += 64) prefetch_ahead(codes + line);
 #pragma GCC unroll 4
     for (int g = 0; g < kGroupsOfSum; ++g) {
       accumulate(sums[g], in.upcast(codes + g * kGroup * In::kBytes));
@@ -60,17 +58,10 @@ double sum_floats_as(const Format& format, const char* codes, int64_t count) {
 }
 
 double sum_floats(const Format& format, const void* input, int64_t count) {
-  const auto* codes = static_cast<const char*>(input);
-  switch (format.id) {
-    case NCAST_FLOAT32:
-      return sum_floats_as<Float32Lanes>(format, codes, count);
-    case NCAST_FLOAT16:
-      return sum_floats_as<Float16Lanes>(format, codes, count);
-    case NCAST_BFLOAT16:
-      return sum_floats_as<Bfloat16Lanes>(format, codes, count);
-    default:
-      return sum_floats_as<Float8Lanes>(format, codes, count);
-  }
+  return with_lanes(format, [&](auto in) {
+    return sum_floats_as<typename decltype(in)::Type>(format, static_cast<const char*>(input),
+                                                      count);
+  });
 }
 
 template <Operator kOp, class Term>

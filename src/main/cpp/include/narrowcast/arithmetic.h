@@ -26,9 +26,10 @@ typedef struct ncast_cast_options {
   int32_t rounding;
   int32_t overflow;
   uint64_t seed;
-  /* The index that stochastic rounding gives element 0, for a call that is a piece of a larger one.
-   */
+  /* For a call that is a piece of a larger one: the index that stochastic rounding gives element 0,
+   * and the whole's count or 0. That is only a hint: a large output is written past the caches. */
   int64_t first_index;
+  int64_t whole_count;
 } ncast_cast_options;
 
 enum {

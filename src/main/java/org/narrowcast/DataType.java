@@ -95,6 +95,7 @@ public enum DataType {
   private final int id;
   private final Kind kind;
   private final int bits;
+  private final long mostElements;
 
   @SuppressWarnings("ImmutableEnumChecker") // A record of numbers.
   private final @Nullable FloatCodec codec;
@@ -103,6 +104,7 @@ public enum DataType {
     this.id = id;
     this.kind = kind;
     this.bits = bits;
+    this.mostElements = Long.MAX_VALUE / bits - 1;
     this.codec = null;
   }
 
@@ -110,6 +112,7 @@ public enum DataType {
     this.id = id;
     this.kind = Kind.REAL;
     this.bits = 1 + exponentBits + fractionBits;
+    this.mostElements = Long.MAX_VALUE / bits - 1;
     this.codec = new FloatCodec(exponentBits, fractionBits, bias, specials);
   }
 
@@ -167,7 +170,7 @@ public enum DataType {
 
   /** Returns the bytes that {@code count} elements fill; half a byte counts as one. */
   public long byteSize(long count) {
-    if (count < 0 || count > Long.MAX_VALUE / bits - 1) {
+    if (count < 0 || count > mostElements) {
       throw new IllegalArgumentException("there cannot be " + count + " elements of " + this);
     }
     return (count * bits + 7) / 8;

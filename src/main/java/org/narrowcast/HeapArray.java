@@ -1,7 +1,10 @@
 package org.narrowcast;
 
+import org.jspecify.annotations.Nullable;
+import org.narrowcast.internal.ArithmeticCalls;
 import org.narrowcast.internal.Call;
-import org.narrowcast.internal.PinnedArrays;
+import org.narrowcast.internal.Handle;
+import org.narrowcast.internal.NativeLibrary;
 
 /**
  * A Java array seen as elements of a type. Native code works on it in place, in pieces short enough
@@ -45,50 +48,82 @@ record HeapArray(Object array, DataType type, long count) {
   }
 
   void castTo(HeapArray output, Cast cast) {
-    long piece = pieceWith(output.type, cast);
-    for (long at = 0; at < count; at += piece) {
-      long size = Math.min(piece, count - at);
-      try (Call call = Call.begin()) {
-        Call.check(
-            PinnedArrays.cast(
-                array,
-                call.buffer(type.byteSize(at), size, type, Device.CPU),
-                output.array,
-                call.buffer(output.type.byteSize(at), size, output.type, Device.CPU),
-                call.cast(at == 0 ? cast : cast.firstIndex(cast.firstIndex() + at))));
-      }
-    }
+    castInPieces(array, 0, type, output.array, 0, output.type, count, cast);
   }
 
   void castTo(Tensor output) {
     requireCountOf(output);
-    Staging.write(
-        output,
-        pieceWith(output.type(), Cast.DEFAULT),
-        (at, piece) -> {
-          try (Call call = Call.begin()) {
-            var from = call.buffer(type.byteSize(at), piece.count(), type, Device.CPU);
-            Call.check(PinnedArrays.cast(array, from, null, call.output(piece), null));
-          }
-        });
+    if (output.device().isCuda()) {
+      Staging.write(output, this::write);
+    } else {
+      write(0, output);
+    }
   }
 
   void castFrom(Tensor input) {
     requireCountOf(input);
-    Staging.read(
-        input,
-        pieceWith(input.type(), Cast.DEFAULT),
-        (at, piece) -> {
-          try (Call call = Call.begin()) {
-            var to = call.buffer(type.byteSize(at), piece.count(), type, Device.CPU);
-            Call.check(PinnedArrays.cast(null, call.input(piece), array, to, null));
-          }
-        });
+    if (input.device().isCuda()) {
+      Staging.read(input, this::read);
+    } else {
+      read(0, input);
+    }
   }
 
-  private long pieceWith(DataType other, Cast cast) {
-    boolean wide = isSlow(type) || isSlow(other);
-    return type != other && (wide || cast.rounding() == Rounding.STOCHASTIC) ? SLOW_PIECE : PIECE;
+  /** Fills a CPU tensor with the elements from {@code at} on. */
+  private void write(long at, Tensor piece) {
+    Handle handle = piece.memory.requireWritable(piece).handle();
+    handle.enter();
+    try {
+      long from = type.byteSize(at);
+      castInPieces(
+          array, from, type, null, piece.address(), piece.type(), piece.count(), Cast.DEFAULT);
+    } finally {
+      handle.leave();
+    }
+  }
+
+  /** Sets the elements from {@code at} on to a CPU tensor's. */
+  private void read(long at, Tensor piece) {
+    Handle handle = piece.memory.handle();
+    handle.enter();
+    try {
+      long to = type.byteSize(at);
+      castInPieces(
+          null, piece.address(), piece.type(), array, to, type, piece.count(), Cast.DEFAULT);
+    } finally {
+      handle.leave();
+    }
+  }
+
+  /** Each side is an array and an offset into it, or null and an address. */
+  @SuppressWarnings("ReferenceEquality") // Only a shortcut: an equal cast means the same.
+  private static void castInPieces(
+      @Nullable Object inputArray,
+      long input,
+      DataType from,
+      @Nullable Object outputArray,
+      long output,
+      DataType to,
+      long count,
+      Cast cast) {
+    NativeLibrary.require();
+    boolean slow = isSlow(from) || isSlow(to) || cast.rounding() == Rounding.STOCHASTIC;
+    long piece = from != to && slow ? SLOW_PIECE : PIECE;
+    boolean hasOptions = count > piece || cast != Cast.DEFAULT;
+    for (long at = 0; at < count; at += piece) {
+      try (Call call = hasOptions ? Call.begin() : null) {
+        Call.check(
+            ArithmeticCalls.castPinned(
+                inputArray,
+                input + from.byteSize(at),
+                from.id(),
+                outputArray,
+                output + to.byteSize(at),
+                to.id(),
+                Math.min(piece, count - at),
+                call == null ? 0 : call.pieceOfCast(cast, at, count)));
+      }
+    }
   }
 
   private static boolean isSlow(DataType type) {

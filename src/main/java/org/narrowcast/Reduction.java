@@ -9,6 +9,7 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.internal.Abi;
 import org.narrowcast.internal.Abi.ncast_scaled;
+import org.narrowcast.internal.ArithmeticCalls;
 import org.narrowcast.internal.Call;
 
 /**
@@ -216,11 +217,11 @@ public final class Reduction implements Serializable {
     try (Call call = Call.begin()) {
       int count = inputs.size();
       Call.check(
-          Abi.ncast_reduce(
+          ArithmeticCalls.reduce(
               call.inputs(inputs, count),
               count,
-              call.output(output),
-              call.reduction(this),
+              call.output(output).address(),
+              call.reduction(this).address(),
               Call.stream(output.device())));
     }
   }

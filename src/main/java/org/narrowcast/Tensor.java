@@ -7,8 +7,6 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
-import org.narrowcast.internal.Abi;
-import org.narrowcast.internal.Call;
 import org.narrowcast.internal.Memory;
 
 /**
@@ -29,16 +27,13 @@ import org.narrowcast.internal.Memory;
  * <p>Arrays of numbers hold a complex tensor as pairs, the real part first.
  */
 public final class Tensor implements AutoCloseable {
-  /** Elements in each piece of a cast between devices. */
-  private static final long STAGED_PIECE = 1 << 20;
-
   static {
     Memory.findWith(
         tensor -> tensor.memory,
         (t, memory) -> new Tensor(memory, t.owner, t.address, t.type, t.device, t.shape));
   }
 
-  private final Memory memory;
+  final Memory memory;
   private final boolean owner;
   private final long address;
   private final DataType type;
@@ -212,15 +207,7 @@ public final class Tensor implements AutoCloseable {
    * <p>This allocates nothing, except that a cast between devices passes through a small buffer.
    */
   public void copyFrom(Tensor source, Cast cast) {
-    if (!source.device.equals(device)) {
-      copyAcrossDevices(source, cast);
-      return;
-    }
-    try (Call call = Call.begin()) {
-      Call.check(
-          Abi.ncast_cast(
-              call.input(source), call.output(this), call.cast(cast), Call.stream(device)));
-    }
+    TensorCasts.cast(source, this, cast);
   }
 
   /** Casts the values into this tensor. */
@@ -330,29 +317,6 @@ public final class Tensor implements AutoCloseable {
   @Override
   public String toString() {
     return describer(type, device, shape).get();
-  }
-
-  private void copyAcrossDevices(Tensor source, Cast cast) {
-    if (source.count != count || (source.type == type && cast.overflow() != Overflow.SATURATE)) {
-      try (Call call = Call.begin()) {
-        long stream = Call.stream(source.device.isCuda() ? source.device : device);
-        if (source.device.isCuda() && device.isCuda()) {
-          // The copy goes on the source's stream, so work that still uses this tensor must end
-          // first.
-          Call.check(Abi.ncast_stream_synchronize(device.index(), Call.stream(device)));
-        }
-        Call.check(Abi.ncast_copy(call.input(source), call.output(this), stream));
-      }
-      return;
-    }
-    Staging.read(
-        source,
-        STAGED_PIECE,
-        (at, from) ->
-            Staging.write(
-                slice(at, at + from.count),
-                STAGED_PIECE,
-                (unused, to) -> to.copyFrom(from, cast.firstIndex(cast.firstIndex() + at))));
   }
 
   private Tensor parts() {

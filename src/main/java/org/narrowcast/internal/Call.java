@@ -26,7 +26,7 @@ import org.narrowcast.internal.Abi.ncast_scaled;
  *
  * <pre>{@code
  * try (Call call = Call.begin()) {
- *   Call.check(Abi.ncast_cast(call.input(a), call.output(b), call.cast(cast), Call.stream(device)));
+ *   Call.check(Abi.ncast_copy(call.input(a), call.output(b), Call.stream(device)));
  * }
  * }</pre>
  */
@@ -103,17 +103,14 @@ public final class Call implements AutoCloseable {
 
   /** Describes a tensor that the call writes. */
   public ncast_buffer output(Tensor tensor) {
-    if (!Memory.of(tensor).writable()) {
-      throw new IllegalArgumentException(
-          tensor + " wraps a read-only buffer, so it cannot be written");
-    }
+    Memory.of(tensor).requireWritable(tensor);
     return input(tensor);
   }
 
-  /** Describes tensors that the call reads, as an array; null if there are none. */
-  public @Nullable ncast_buffer inputs(List<Tensor> tensors, int count) {
+  /** Describes tensors that the call reads, and returns the array's address; 0 if it is empty. */
+  public long inputs(List<Tensor> tensors, int count) {
     pool(Structs.BUFFER).reserve(count);
-    ncast_buffer first = count == 0 ? null : input(tensors.get(0));
+    long first = count == 0 ? 0 : input(tensors.get(0)).address();
     for (int i = 1; i < count; i++) {
       input(tensors.get(i));
     }
@@ -135,7 +132,12 @@ public final class Call implements AutoCloseable {
   /** Describes a cast. */
   @SuppressWarnings("ReferenceEquality") // Only a shortcut: an equal cast means the same.
   public @Nullable ncast_cast_options cast(Cast cast) {
-    return cast == Cast.DEFAULT ? null : Structs.cast(this, cast).pointer();
+    return cast == Cast.DEFAULT ? null : Structs.cast(this, cast, 0, 0).pointer();
+  }
+
+  /** Returns the address of the options for a piece of a cast of {@code wholeCount} elements. */
+  public long pieceOfCast(Cast cast, long at, long wholeCount) {
+    return Structs.cast(this, cast, at, wholeCount).address();
   }
 
   /** Describes a reduction, with its cast and its wire. */

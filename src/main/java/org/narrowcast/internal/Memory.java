@@ -31,6 +31,15 @@ public record Memory(Handle handle, long address, boolean writable) {
     return requireNonNull(mover).apply(tensor, new Memory(memory.handle, memory.address, false));
   }
 
+  /** Returns this memory, or throws if {@code tensor}, which lies in it, cannot be written. */
+  public Memory requireWritable(Tensor tensor) {
+    if (!writable) {
+      throw new IllegalArgumentException(
+          tensor + " wraps a read-only buffer, so it cannot be written");
+    }
+    return this;
+  }
+
   /** Returns the memory that a tensor lies in. */
   public static Memory of(Tensor tensor) {
     return requireNonNull(finder).apply(requireNonNull(tensor, "tensor"));

@@ -28,6 +28,7 @@ final class Structs {
   private static final int CAST_OVERFLOW = CAST.offsetOf("overflow");
   private static final int CAST_SEED = CAST.offsetOf("seed");
   private static final int CAST_FIRST_INDEX = CAST.offsetOf("first_index");
+  private static final int CAST_WHOLE_COUNT = CAST.offsetOf("whole_count");
 
   private static final StructType<ncast_scheme> SCHEME =
       new StructType<>(ncast_scheme.class, ncast_scheme::new);
@@ -63,7 +64,7 @@ final class Structs {
         .putInt(BUFFER_DEVICE, device.index());
   }
 
-  static Struct<ncast_cast_options> cast(Call call, Cast cast) {
+  static Struct<ncast_cast_options> cast(Call call, Cast cast, long at, long wholeCount) {
     Rounding rounding = cast.rounding();
     Overflow overflow = cast.overflow();
     return call.struct(CAST)
@@ -71,7 +72,8 @@ final class Structs {
         .putInt(CAST_ROUNDING, rounding == null ? Abi.NCAST_ROUND_DEFAULT : numberOf(rounding))
         .putInt(CAST_OVERFLOW, overflow == null ? Abi.NCAST_OVERFLOW_DEFAULT : numberOf(overflow))
         .putLong(CAST_SEED, cast.seed())
-        .putLong(CAST_FIRST_INDEX, cast.firstIndex());
+        .putLong(CAST_FIRST_INDEX, cast.firstIndex() + at)
+        .putLong(CAST_WHOLE_COUNT, wholeCount);
   }
 
   static Struct<ncast_scheme> scheme(Call call, Quantization scheme) {
@@ -93,7 +95,7 @@ final class Structs {
         .putInt(REDUCE_OP, numberOf(reduction.operator()))
         .putInt(REDUCE_ACCUMULATE, numberOf(reduction.accumulation()))
         .putInt(REDUCE_ACCUMULATOR_TYPE, accumulator == null ? 0 : accumulator.id())
-        .putLong(REDUCE_CAST, cast == Cast.DEFAULT ? 0 : cast(call, cast).address())
+        .putLong(REDUCE_CAST, cast == Cast.DEFAULT ? 0 : cast(call, cast, 0, 0).address())
         .putLong(REDUCE_WIRE, wire == null ? 0 : scheme(call, wire).address());
   }
 
