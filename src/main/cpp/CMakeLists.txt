@@ -94,7 +94,8 @@ if(NARROWCAST_CUDA)
   target_compile_options(with_cuda PRIVATE --fmad=false --expt-relaxed-constexpr --compress-mode=size
     -Werror=all-warnings "-Xcompiler=-Wall,-Wextra,-Werror,-ffp-contract=off")
   # Code that only calls CUDA compiles several times faster without nvcc.
-  file(GLOB cuda_host_sources CONFIGURE_DEPENDS cuda/collective/*.cc)
+  file(GLOB cuda_host_sources CONFIGURE_DEPENDS cuda/*.cc cuda/collective/*.cc)
+  list(FILTER cuda_host_sources EXCLUDE REGEX "/absent.cc$")
   add_library(cuda_host OBJECT ${cuda_host_sources})
   target_link_libraries(cuda_host PUBLIC settings)
   target_include_directories(cuda_host SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})

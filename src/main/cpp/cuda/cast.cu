@@ -1,6 +1,7 @@
 #include "backend/element.h"
+#include "cuda/downcast.cuh"
 #include "cuda/kernels.cuh"
-#include "cuda/vectors.cuh"
+#include "cuda/upcast.cuh"
 
 namespace narrowcast::cuda {
 namespace {
@@ -36,7 +37,7 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
 __global__ void __launch_bounds__(kThreadsPerBlock)
     cast_elements(const __grid_constant__ CastPlan plan, const void* input, void* output,
                   int64_t count, int per_thread, int64_t first_index) {
-  const int64_t first = (int64_t{blockIdx.x} * kThreadsPerBlock + threadIdx.x) * per_thread;
+  const int64_t first = thread_index() * per_thread;
   for (int64_t i = first; i < lesser(first + per_thread, count); ++i) {
     cast_element(plan, input, output, i, first_index);
   }
@@ -49,10 +50,7 @@ void cast(const DeviceInfo& device, const CastPlan& plan, const void* input, voi
   const cudaStream_t stream = stream_of(execution);
   const int parts = plan.output_parts;
   if (plan.is_copy) {
-    if (input == output) return;
-    return check(cudaMemcpyAsync(output, input, plan.input.bytes_for(count * parts),
-                                 cudaMemcpyDeviceToDevice, stream),
-                 "copying");
+    return queue_copy(input, output, plan.input.bytes_for(count * parts), stream);
   }
   if (plan.input_parts == parts && has_vector_path(plan.input) && has_vector_path(plan.output)) {
     const VectorCodec from(plan.input, device.hardware_fp8);

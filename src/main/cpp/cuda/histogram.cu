@@ -117,16 +117,18 @@ void count_keys_as(const cudaDeviceProp& card, const KeyOrder& order, const void
 
 void count_keys(const DeviceInfo& device, const KeyOrder& order, const void* codes, int64_t count,
                 Counter* totals, cudaStream_t stream) {
-  clear(totals, sizeof(Counter) << order.bits(), stream);
+  queue_clear(totals, sizeof(Counter) << order.bits(), stream);
   const auto launch = order.bits() == 8 ? count_keys_as<uint8_t> : count_keys_as<uint16_t>;
   launch(device.properties, order, codes, count, totals, stream);
   check_launch();
 }
 
 void histogram(const DeviceInfo& device, const HistogramJob& job, cudaStream_t stream) {
+  // A graph would read the thresholds at each replay, long after they are gone.
+  refuse_capture(stream, "a histogram");
   Bins bins = job.bins;
   auto* counts = static_cast<Counter*>(job.counts);
-  clear(counts, bins.count * sizeof(Counter), stream);
+  queue_clear(counts, bins.count * sizeof(Counter), stream);
   if (job.count == 0 || bins.threshold_count == 0) return;
   const Scratch<uint64_t> thresholds(bins.threshold_count, stream);
   queue_copy(bins.thresholds, thresholds.data(), bins.threshold_count * sizeof(uint64_t), stream);

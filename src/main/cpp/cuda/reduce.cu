@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backend/element.h"
+#include "cuda/inputs.cuh"
 #include "cuda/kernels.cuh"
 #include "cuda/reducers.cuh"
 #include "format/native.h"
@@ -16,9 +17,7 @@ struct Span {
   int64_t first_index;
 
   /// The first of this thread's `count` values.
-  __device__ int64_t mine(int count) const {
-    return begin + (int64_t{blockIdx.x} * kThreadsPerBlock + threadIdx.x) * count;
-  }
+  __device__ int64_t mine(int count) const { return begin + thread_index() * count; }
 };
 
 /// Reduces `kCount` values from `at` on, at any alignment, and none past the span's end.
@@ -39,7 +38,7 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
   if (at < span.end) reduce_pack<kIn, kOut, 16 / kIn>(reducer, inputs, span, at);
 }
 
-/// For a wide sum of aligned inputs whose addresses are all inline.
+/// For a fused sum of aligned inputs whose addresses are all inline.
 template <int kIn, int kOut>
 __global__ void __launch_bounds__(kThreadsPerBlock, 4)
     sum_floats(const __grid_constant__ FloatReducer reducer, const __grid_constant__ Inputs inputs,
@@ -105,7 +104,7 @@ void reduce(const DeviceInfo& device, const ReducePlan& plan, const void* const*
         const auto is_aligned = [&](const void* address) {
           return (reinterpret_cast<uintptr_t>(address) + span.begin * kIn) % 16 == 0;
         };
-        const bool fused = plan.is_wide_sum() && plan.input_count <= Inputs::kInline &&
+        const bool fused = reducer.has_fused_sum && plan.input_count <= Inputs::kInline &&
                            std::all_of(addresses, addresses + plan.input_count, is_aligned);
         const auto kernel = fused ? sum_floats<kIn, kOut> : reduce_floats<kIn, kOut>;
         kernel<<<blocks, kThreadsPerBlock, 0, stream>>>(reducer, table.inputs(), span);

@@ -3,7 +3,9 @@
 #include <cstdint>
 
 #include "backend/reduce_plan.h"
-#include "cuda/vectors.cuh"
+#include "cuda/downcast.cuh"
+#include "cuda/pair_sum.cuh"
+#include "cuda/upcast.cuh"
 
 /// Reductions of one pack of each input, for any kernel that can fetch those packs.
 ///
@@ -15,56 +17,49 @@ struct FloatReducer {
   VectorCodec from;
   VectorCodec to;
   NarrowCodec step;
+  PairRounding pair_rounding;
   Operator op;
   bool rounds_each_step;
+  bool has_fused_sum;
   int32_t input_count;
   int32_t divisor;
 
   FloatReducer(const ReducePlan& plan, bool hardware_fp8)
-      : from(plan.input, hardware_fp8),
+      : from(plan.input, hardware_fp8 && !sums_in_pairs(plan)),
         to(plan.output, hardware_fp8),
         step(VectorCodec(plan.accumulator, false).narrow),
+        pair_rounding(step, from.unit),
         op(plan.op),
         rounds_each_step(plan.method == Method::kRoundEachStep),
+        has_fused_sum(plan.is_wide_sum() || sums_in_pairs(plan)),
         input_count(plan.input_count),
         divisor(plan.divisor()) {}
 
-  /// For a plan that `is_wide_sum`.
-  template <int kIn, int kOut, int kCount, class Source>
-  __device__ __forceinline__ Pack<kOut * kCount> sum(const Source& source, int64_t index) const {
-    Values<kCount> total;
-    if (!try_sum<kIn>(source, total)) return reduce<kIn, kOut, kCount>(source, index);
-    return downcast<kOut>(to, total, index);
-  }
-
-  /// The same up to the downcast, or false if an input holds a rare code. The loop has no branch on
-  /// a value, and several loads are in flight before the first is used.
+  /// Where `has_fused_sum`, this does all but the downcast with no branch on a value. It returns
+  /// false if it met a rare one.
   template <int kIn, int kCount, class Source>
   __device__ __forceinline__ bool try_sum(const Source& source, Values<kCount>& total) const {
-    constexpr int kBatch = 4;
+    if constexpr (kIn == 1) {
+      if (rounds_each_step) return try_float8_sum(source, total);
+    }
     bool rare = false;
-    total = Values<kCount>::empty_sum();
     with_path<kIn>(from, [&](auto path) {
       constexpr Path kPath = path.value;
-      const auto add = [&](const Pack<kIn * kCount>& codes) {
-        if (kPath == Path::kSoftware && from.has_rare_codes) rare |= holds_rare_codes(from, codes);
-        accumulate<kIn, kPath>(total, from, codes);
-      };
-      const auto add_batches = [&](int& next, auto size) {
-#pragma unroll 1
-        for (; next + size.value <= input_count; next += size.value) {
-          Pack<kIn * kCount> codes[size.value];
-#pragma unroll
-          for (int k = 0; k < size.value; ++k) codes[k] = source(next + k);
-#pragma unroll
-          for (int k = 0; k < size.value; ++k) add(codes[k]);
+      if constexpr (kIn == 2) {
+        if (rounds_each_step) {
+          auto sum = empty_pair_sum<kCount>();
+          for_each_input(source, [&](const auto& codes) { add_pairs<kPath>(sum, codes); });
+          total = widen<kIn, kCount, kPath>(from, sum);
+          return;
         }
-      };
+      }
+      total = Values<kCount>::empty_sum();
       if constexpr (kPath != Path::kInt8) {
-        int next = 0;
-        add_batches(next, std::integral_constant<int, kBatch>{});
-        add_batches(next, std::integral_constant<int, 2>{});
-        if (next < input_count) add(source(next));
+        for_each_input(source, [&](const auto& codes) {
+          if (kPath == Path::kSoftware && from.has_rare_codes)
+            rare |= holds_rare_codes(from, codes);
+          accumulate<kIn, kPath>(total, from, codes);
+        });
       }
     });
     if (divisor != 1) divide(total, static_cast<float>(divisor));
@@ -91,6 +86,34 @@ struct FloatReducer {
     }
     if (divisor != 1) divide(result, static_cast<float>(divisor));
     return downcast<kOut>(to, result, index);
+  }
+
+ private:
+  /// Takes the inputs in order, with several loads in flight before the first is used.
+  template <class Source, class Body>
+  __device__ __forceinline__ void for_each_input(const Source& source, const Body& body) const {
+    int next = 0;
+    const auto take_batches = [&](auto size) {
+#pragma unroll 1
+      for (; next + size.value <= input_count; next += size.value) {
+        decltype(source(0)) codes[size.value];
+#pragma unroll
+        for (int k = 0; k < size.value; ++k) codes[k] = source(next + k);
+#pragma unroll
+        for (int k = 0; k < size.value; ++k) body(codes[k]);
+      }
+    };
+    take_batches(std::integral_constant<int, 4>{});
+    take_batches(std::integral_constant<int, 2>{});
+    if (next < input_count) body(source(next));
+  }
+
+  template <int kCount, class Source>
+  __device__ __forceinline__ bool try_float8_sum(const Source& source,
+                                                 Values<kCount>& total) const {
+    Float8Sum<kCount> sum(from, pair_rounding);
+    for_each_input(source, [&](const Pack<kCount>& codes) { sum.add(codes); });
+    return sum.finish(total);
   }
 };
 

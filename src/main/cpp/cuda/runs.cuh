@@ -3,8 +3,9 @@
 #include <cstdint>
 
 #include "backend/element.h"
+#include "cuda/downcast.cuh"
 #include "cuda/support.cuh"
-#include "cuda/vectors.cuh"
+#include "cuda/upcast.cuh"
 
 /// Reads and writes a thread's run of neighbouring elements, in a format known only at run time.
 ///
@@ -17,10 +18,6 @@ template <class T>
 struct Run {
   T at[kRun];
 };
-
-__device__ __forceinline__ int64_t thread_index() {
-  return int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-}
 
 template <int kWidth>
 __device__ __forceinline__ Pack<kWidth * kRun> fetch_run(const void* data, int64_t at,

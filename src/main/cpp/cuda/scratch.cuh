@@ -32,13 +32,4 @@ class Scratch {
   T* data_;
 };
 
-inline void clear(void* data, int64_t bytes, cudaStream_t stream) {
-  check(cudaMemsetAsync(data, 0, bytes, stream), "clearing memory");
-}
-
-/// Host memory has been read when this returns, unless it is pinned.
-inline void queue_copy(const void* input, void* output, int64_t bytes, cudaStream_t stream) {
-  check(cudaMemcpyAsync(output, input, bytes, cudaMemcpyDefault, stream), "copying");
-}
-
 }  // namespace narrowcast::cuda

@@ -137,7 +137,7 @@ void select_first(const ArgsortJob& job, cudaStream_t stream) {
   const unsigned blocks = blocks_for(spans * kWarp, 1);
   const Scratch<Search> search(1, stream);
   const Scratch<Counter> counts(2 * spans, stream);
-  clear(search.data(), sizeof(Search), stream);
+  queue_clear(search.data(), sizeof(Search), stream);
   for (int shift = job.order.bits() - 8; shift >= 0; shift -= 8) {
     count_digits<<<blocks, kThreadsPerBlock, 0, stream>>>(job, shift, search.data());
     choose_digit<<<1, kDigits, 0, stream>>>(job.wanted, shift, search.data());

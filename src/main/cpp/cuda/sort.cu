@@ -121,7 +121,6 @@ void order_indices(const ArgsortJob& job, cudaStream_t stream) {
   const Scratch<char> storage(bytes, stream);
   read_keys<Code><<<blocks_for(job.wanted, 1), kThreadsPerBlock, 0, stream>>>(job, keys.Current());
   sort(storage.data(), bytes);
-  if (indices.Current() == job.indices) return;
   queue_copy(indices.Current(), job.indices, job.wanted * sizeof(int64_t), stream);
 }
 

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cstdlib>
 #include <memory>
 #include <mutex>
@@ -89,6 +88,23 @@ void check(cudaError_t result, const char* action) {
        " failed on the GPU: ", cudaGetErrorString(result), " (", cudaGetErrorName(result), ")");
 }
 
+void queue_copy(const void* input, void* output, int64_t bytes, cudaStream_t stream) {
+  if (bytes == 0 || input == output) return;
+  check(cudaMemcpyAsync(output, input, bytes, cudaMemcpyDefault, stream), "copying");
+}
+
+bool is_capturing(cudaStream_t stream) {
+  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+  check(cudaStreamIsCapturing(stream, &capture), "reading the stream's state");
+  return capture != cudaStreamCaptureStatusNone;
+}
+
+void refuse_capture(cudaStream_t stream, const char* action) {
+  if (!is_capturing(stream)) return;
+  fail(NCAST_UNSUPPORTED, action, " cannot be captured in a CUDA graph; do it before the capture ",
+       "begins or after it ends");
+}
+
 void* driver_function(const char* name) {
   void* function = nullptr;
   check(cudaGetDriverEntryPointByVersion(name, &function, CUDART_VERSION / 1000 * 1000,
@@ -121,33 +137,6 @@ DeviceScope::~DeviceScope() {
   static const auto set_current =
       reinterpret_cast<CUresult (*)(CUcontext)>(driver_function("cuCtxSetCurrent"));
   if (previous_ != nullptr) set_current(previous_);
-}
-
-InputTable::InputTable(const void* const* addresses, int count, cudaStream_t stream)
-    : stream_(stream) {
-  if (count <= Inputs::kInline) {
-    std::copy_n(addresses, count, inputs_.addresses);
-    return;
-  }
-  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-  check(cudaStreamIsCapturing(stream, &capture), "reading the stream's state");
-  if (capture != cudaStreamCaptureStatusNone) {
-    fail(NCAST_UNSUPPORTED, "a reduction of ", count, " inputs cannot be captured in a graph; the ",
-         "limit is ", Inputs::kInline);
-  }
-  void* table = nullptr;
-  const size_t bytes = count * sizeof *addresses;
-  check(cudaMallocAsync(&table, bytes, stream), "allocating the table of inputs");
-  // From pageable memory, this has read its source when it returns.
-  const cudaError_t copied =
-      cudaMemcpyAsync(table, addresses, bytes, cudaMemcpyHostToDevice, stream);
-  if (copied != cudaSuccess) cudaFreeAsync(table, stream);
-  check(copied, "copying the table of inputs");
-  inputs_.table = static_cast<const void* const*>(table);
-}
-
-InputTable::~InputTable() {
-  if (inputs_.table != nullptr) cudaFreeAsync(const_cast<const void**>(inputs_.table), stream_);
 }
 
 }  // namespace narrowcast::cuda

@@ -7,7 +7,7 @@
 
 #include "backend/backend.h"
 
-/// What every launch needs: error checks, the right device, and a way to pass many inputs.
+/// What every launch needs: error checks, the right device and care for graph capture.
 namespace narrowcast::cuda {
 
 constexpr int kThreadsPerBlock = 256;
@@ -22,6 +22,31 @@ inline void check_launch() { check(cudaGetLastError(), "launching a kernel"); }
 inline cudaStream_t stream_of(const Execution& execution) {
   return static_cast<cudaStream_t>(execution.stream);
 }
+
+/// Host memory has been read when this returns, unless it is pinned or `stream` is capturing.
+void queue_copy(const void* input, void* output, int64_t bytes, cudaStream_t stream);
+
+inline void queue_clear(void* data, int64_t bytes, cudaStream_t stream) {
+  check(cudaMemsetAsync(data, 0, bytes, stream), "clearing memory");
+}
+
+bool is_capturing(cudaStream_t stream);
+
+/// Throws NCAST_UNSUPPORTED if `stream` is capturing, before CUDA would spoil the capture.
+void refuse_capture(cudaStream_t stream, const char* action);
+
+/// Lets this thread allocate and query while it, or another, captures a graph.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  ~RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
 
 /// A function of the driver, which is reached through the runtime so that nothing links to it.
 void* driver_function(const char* name);
@@ -55,40 +80,15 @@ void load_all_kernels(int device);
 bool note_module(const void* anchor);
 
 #ifdef __CUDACC__
+__device__ __forceinline__ int64_t thread_index() {
+  return int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
+
 namespace {
 __global__ void module_anchor() {}
 [[maybe_unused]] const bool kModuleIsNoted = note_module(reinterpret_cast<void*>(module_anchor));
 }  // namespace
 #endif
-
-/// The addresses of a kernel's inputs. Take it as a `__grid_constant__` parameter.
-struct Inputs {
-  static constexpr int kInline = 64;
-
-  const void* addresses[kInline];
-  /// In device memory; null if they all fit above.
-  const void* const* table;
-
-  __device__ const void* operator[](int k) const {
-    return table == nullptr ? addresses[k] : table[k];
-  }
-};
-
-/// Builds `Inputs` for kernels that are launched on `stream` while it lives.
-class InputTable {
- public:
-  InputTable(const void* const* addresses, int count, cudaStream_t stream);
-  ~InputTable();
-
-  InputTable(const InputTable&) = delete;
-  InputTable& operator=(const InputTable&) = delete;
-
-  const Inputs& inputs() const { return inputs_; }
-
- private:
-  Inputs inputs_{};
-  cudaStream_t stream_;
-};
 
 /// The blocks that cover `count` units, at `per_thread` for each thread.
 inline unsigned blocks_for(int64_t count, int per_thread) {

@@ -3,7 +3,6 @@
 #include <cstdint>
 
 #include "backend/tensor_backend.h"
-#include "base/error.h"
 #include "cuda/support.cuh"
 
 /// The launchers of the operations along a tensor. The device is current.
@@ -57,11 +56,6 @@ class CudaTensors final : public TensorBackend {
   void launch(void (*launcher)(const DeviceInfo&, const Job&, cudaStream_t), const Job& job,
               const Execution& execution) const {
     const DeviceScope scope(device_);
-    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    check(cudaStreamIsCapturing(stream_of(execution), &capture), "reading the stream's state");
-    if (capture != cudaStreamCaptureStatusNone) {
-      fail(NCAST_UNSUPPORTED, "an operation along a tensor cannot be captured in a CUDA graph");
-    }
     launcher(info_of(device_), job, stream_of(execution));
     check_launch();
   }

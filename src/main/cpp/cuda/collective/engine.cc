@@ -91,8 +91,7 @@ class Engine final : public collective::DeviceEngine {
     if (!peers_) compare_on_host(remote);
     submit(given, [&](cudaStream_t stream) {
       for (size_t i = 0; i < own_sends.size(); ++i) {
-        copy_on_stream(own_sends[i].data, own_receives[i].data, span_of(own_sends[i]).bytes,
-                       stream);
+        queue_copy(own_sends[i].data, own_receives[i].data, span_of(own_sends[i]).bytes, stream);
       }
       if (peers_) return launch_transfers(peers_->team(), remote, stream);
       nccl_.transfer(remote, stream);

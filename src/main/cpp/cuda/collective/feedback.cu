@@ -6,7 +6,7 @@ namespace {
 __global__ void __launch_bounds__(kThreadsPerBlock)
     note_losses(const float* kept, const float* exact, const float* rounded, float weight,
                 float* residual, int64_t count) {
-  const int64_t i = int64_t{blockIdx.x} * kThreadsPerBlock + threadIdx.x;
+  const int64_t i = thread_index();
   if (i >= count) return;
   const float loss = (exact[i] - rounded[i]) * weight;
   const float sum = kept == nullptr ? loss : kept[i] + loss;

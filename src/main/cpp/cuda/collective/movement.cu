@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "cuda/collective/pipes.cuh"
 #include "cuda/collective/tiles.cuh"
 #include "cuda/collective/zero_copy.cuh"
 
@@ -60,104 +61,6 @@ COLLECTIVE_KERNEL gather_with_zero_copy(const __grid_constant__ Assembly assembl
               [&](int k) { return targets.at[k + skipped] + start; });
   }
   crew.meet();
-}
-
-/// Sends and receives for one kernel. Row y of its grid does, in order, those of `ends[y]`.
-struct Group {
-  /// With the rest of the parameters, these stay under the 4 KiB that every GPU takes.
-  static constexpr int kMost = 64;
-
-  struct Item {
-    Signature call;
-    DeviceSpan span;
-    int32_t end;
-  };
-
-  /// Twice the peer, plus one for sending.
-  int8_t ends[2 * kMostPeers];
-  int32_t count;
-  Item items[kMost];
-};
-
-/// One block's end of one pipe. Thread 0 does the waiting.
-class PipeEnd {
- public:
-  __device__ PipeEnd(const Team& team, int peer)
-      : team_(team),
-        peer_(peer),
-        here_(team.windows[team.rank]->header.pipes[peer][blockIdx.x]),
-        there_(team.windows[peer]->header.pipes[team.rank][blockIdx.x]) {}
-
-  __device__ bool send(const Signature& call, const std::byte* data, int bytes) const {
-    const uint64_t turn = here_.sent;
-    const auto has_room = [&] {
-      return shared_word(here_.received_by_peer).load(kAcquire) + 2 > turn;
-    };
-    if (!__syncthreads_and(threadIdx.x != 0 || await(team_, peer_, call, has_room))) return false;
-    copy_tile(data, slot(peer_, team_.rank, turn), bytes);
-    __syncthreads();
-    if (threadIdx.x == 0) {
-      there_.calls[turn % 2] = call;
-      here_.sent = turn + 1;
-      shared_word(there_.sent_by_peer).store(turn + 1, kRelease);
-    }
-    __syncthreads();
-    return true;
-  }
-
-  __device__ bool receive(const Signature& call, std::byte* data, int bytes) const {
-    const uint64_t turn = here_.received;
-    if (!__syncthreads_and(threadIdx.x != 0 || await_piece(call, turn))) return false;
-    copy_tile(slot(team_.rank, peer_, turn), data, bytes);
-    __syncthreads();
-    if (threadIdx.x == 0) {
-      here_.received = turn + 1;
-      shared_word(there_.received_by_peer).store(turn + 1, kRelease);
-    }
-    __syncthreads();
-    return true;
-  }
-
- private:
-  __device__ bool await_piece(const Signature& call, uint64_t turn) const {
-    const auto has_come = [&] { return shared_word(here_.sent_by_peer).load(kAcquire) > turn; };
-    if (!await(team_, peer_, call, has_come)) return false;
-    const Signature& sent = here_.calls[turn % 2];
-    if (sent.count == call.count && sent.input_type == call.input_type) return true;
-    report(team_, Fault::kDisagreement, peer_, call, sent);
-    return false;
-  }
-
-  __device__ std::byte* slot(int receiver, int sender, uint64_t turn) const {
-    const uint64_t index = (sender * team_.pipes + blockIdx.x) * 2 + turn % 2;
-    return team_.windows[receiver]->pipe_data + index * team_.pipe_slot_bytes;
-  }
-
-  const Team& team_;
-  int peer_;
-  Pipe& here_;
-  Pipe& there_;
-};
-
-COLLECTIVE_KERNEL send_and_receive(const __grid_constant__ Team team,
-                                   const __grid_constant__ Group group) {
-  if (__syncthreads_or(has_failed(team))) return;
-  const int end = group.ends[blockIdx.y];
-  const PipeEnd pipe(team, end / 2);
-  const int64_t piece = team.pipe_slot_bytes;
-  for (int i = 0; i < group.count; ++i) {
-    const Group::Item& item = group.items[i];
-    if (item.end != end) continue;
-    // An empty transfer still has one piece, which carries its signature.
-    for (int64_t start = blockIdx.x * piece; start < greater<int64_t>(item.span.bytes, 1);
-         start += team.pipes * piece) {
-      std::byte* const data = item.span.data + start;
-      const auto bytes = static_cast<int>(lesser(item.span.bytes - start, piece));
-      const bool is_well =
-          end % 2 == 1 ? pipe.send(item.call, data, bytes) : pipe.receive(item.call, data, bytes);
-      if (!is_well) return;
-    }
-  }
 }
 
 void launch_group(const Team& team, Group& group, cudaStream_t stream) {

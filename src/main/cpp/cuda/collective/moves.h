@@ -14,6 +14,10 @@ struct DeviceSpan {
   int64_t bytes = 0;
 };
 
+inline std::byte* bytes_at(const void* start, int64_t offset) {
+  return static_cast<std::byte*>(const_cast<void*>(start)) + offset;
+}
+
 inline DeviceSpan span_of(const collective::Transfer& transfer) {
   return {static_cast<std::byte*>(transfer.data), transfer.format->bytes_for(transfer.count)};
 }

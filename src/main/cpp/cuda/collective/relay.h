@@ -12,6 +12,9 @@ namespace narrowcast::cuda {
 
 constexpr int64_t kStagingBytes = int64_t{64} << 20;
 
+/// Of each slot in the staging.
+constexpr int64_t kAlignment = 256;
+
 struct Relay {
   collective::Call& call;
   /// `kStagingBytes` of device memory.
@@ -32,7 +35,8 @@ void check_wire_fits_staging(const collective::Request& request, int ranks);
 
 void relay_reduction(const Relay& relay);
 
-void copy_on_stream(const void* input, void* output, int64_t bytes, cudaStream_t stream);
+/// `relay_reduction` for a call with a wire.
+void relay_wire(const Relay& relay);
 
 /// `residual = kept + (exact - rounded) * weight`, or 0 where that is not finite. `kept` may be
 /// null.

@@ -78,12 +78,6 @@ void report_failed_collectives(int device, std::optional<ncast_stream> stream) {
   for (WorkQueue* queue : activity().queues) queue->report_failure(device, stream);
 }
 
-bool is_capturing(cudaStream_t stream) {
-  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-  check(cudaStreamIsCapturing(stream, &capture), "reading the stream's state");
-  return capture != cudaStreamCaptureStatusNone;
-}
-
 void release_later(int device, cudaError_t (*release)(void*), void* data) noexcept {
   try {
     release_between_collectives([=] {

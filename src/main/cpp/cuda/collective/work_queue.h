@@ -11,21 +11,6 @@
 
 namespace narrowcast::cuda {
 
-/// Lets this thread allocate and query while it, or another, captures a graph.
-class RelaxedCapture {
- public:
-  RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
-  ~RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
-
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-
- private:
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-};
-
-bool is_capturing(cudaStream_t stream);
-
 /// Has `release`, such as `cudaFree`, let go of `data` between collectives. It never throws.
 void release_later(int device, cudaError_t (*release)(void*), void* data) noexcept;
 

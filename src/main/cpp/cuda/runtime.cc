@@ -1,3 +1,5 @@
+#include "cuda/runtime.h"
+
 #include <chrono>
 #include <thread>
 #include <vector>
@@ -5,7 +7,6 @@
 #include "base/error.h"
 #include "cuda/collective/activity.h"
 #include "cuda/kernels.cuh"
-#include "cuda/runtime.h"
 #include "cuda/support.cuh"
 #include "cuda/tensors.cuh"
 
@@ -24,6 +25,7 @@ class CudaBackend final : public Backend {
 
   void* allocate(int64_t bytes, ncast_stream stream) override {
     const DeviceScope scope(device_);
+    refuse_capture(static_cast<cudaStream_t>(stream), "allocating a tensor");
     void* data = nullptr;
     release_parked();
     cudaError_t allocated = cudaMalloc(&data, greater<int64_t>(bytes, 1));
@@ -111,9 +113,7 @@ void copy(int device, const void* input, void* output, int64_t bytes, ncast_stre
   const DeviceScope scope(device);
   // A copy that waited behind a collective could hold up a peer's copy, and so the collective.
   synchronize_stream(device, stream);
-  if (bytes == 0) return;
-  check(cudaMemcpyAsync(output, input, bytes, cudaMemcpyDefault, static_cast<cudaStream_t>(stream)),
-        "copying");
+  queue_copy(input, output, bytes, static_cast<cudaStream_t>(stream));
   check(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)), "copying");
 }
 
@@ -137,6 +137,7 @@ ncast_stream create_stream(int device) {
 
 void synchronize_stream(int device, ncast_stream stream) {
   const DeviceScope scope(device);
+  refuse_capture(static_cast<cudaStream_t>(stream), "a wait for the GPU, or a copy to or from it,");
   check(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)), "queued work");
   report_failed_collectives(device, stream);
 }

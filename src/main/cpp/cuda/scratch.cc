@@ -1,14 +1,17 @@
+#include "cuda/scratch.cuh"
+
 #include <map>
 #include <mutex>
 
 #include "base/error.h"
-#include "cuda/scratch.cuh"
 
 namespace narrowcast::cuda {
 namespace {
 
 /// The default pool gives everything back at each wait, and taking it again outlasts a large sum.
 cudaMemPool_t make_pool(int device) {
+  // The first call may be one that is being captured.
+  const RelaxedCapture relaxed;
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location = {cudaMemLocationTypeDevice, device};

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "cuda/support.cuh"
+#include "cuda/values.cuh"
+#include "format/scale.h"
+
+/// The steps from a block's values to those that its codes stand for.
+namespace narrowcast::cuda {
+
+__device__ __forceinline__ uint32_t amax_of(const Quad& quad) {
+  return greater(greater(magnitude_key(quad.at[0]), magnitude_key(quad.at[1])),
+                 greater(magnitude_key(quad.at[2]), magnitude_key(quad.at[3])));
+}
+
+/// The greatest value among each aligned group of `lanes` threads. The whole warp calls it.
+__device__ __forceinline__ uint32_t group_max(uint32_t value, int lanes) {
+#if __CUDA_ARCH__ >= 800
+  if (lanes == kWarp) return __reduce_max_sync(kWholeWarp, value);
+#endif
+  for (int step = 1; step < lanes; step *= 2) {
+    value = greater(value, __shfl_xor_sync(kWholeWarp, value, step));
+  }
+  return value;
+}
+
+/// Divides by the scale of the quad's own block, with the same codes as true division gives.
+__device__ __forceinline__ void divide_by_scale(Quad& quad, float scale) {
+  if (__builtin_expect(!(scale >= 0x1p-60F && scale <= 0x1p60F), false)) return divide(quad, scale);
+  // Markstein's correction rounds correctly unless the remainder underflows, which here it does
+  // only for quotients whose code is zero. The signs are arranged to keep -0.
+  const float reciprocal = __frcp_rn(scale);
+#pragma unroll
+  for (float& value : quad.at) {
+    const float estimate = value * reciprocal;
+    value = fmaf(-fmaf(estimate, scale, -value), reciprocal, estimate);
+  }
+}
+
+}  // namespace narrowcast::cuda
