@@ -187,7 +187,11 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   // Code that cleans up after a failure may come here twice, or with a handle that never opened.
   return guard(__func__, [&] {
-    if (const auto withdrawn = withdraw(comm)) withdrawn->abort();
+    const std::shared_ptr<Comm> withdrawn = withdraw(comm);
+    if (!withdrawn) return;
+    withdrawn->stop();
+    // Freeing waits for the whole GPU, so a group stops all its communicators before it frees any.
+    Group::of_this_thread().add(comm, [withdrawn] { withdrawn->abort(); });
   });
 }
 

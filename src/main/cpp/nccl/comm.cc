@@ -49,7 +49,10 @@ void Comm::run(const std::vector<Call>& calls) {
   require_not_finalized();
   const driver::DeviceScope scope(device());
   for (const Call& call : calls) {
-    if (!call.is_for_real_nccl && !call.is_transfer()) run_collective(call);
+    if (call.is_for_real_nccl || call.is_transfer()) continue;
+    run_collective(call);
+    // At once, since the next may be refused while this one waits on the GPU.
+    remember_queued(call);
   }
   exchange(calls, NCAST_CPU);
   if (device() == NCAST_CPU) return;
@@ -62,7 +65,10 @@ void Comm::run(const std::vector<Call>& calls) {
       }
     });
   }
-  remember_queued(calls);
+  const auto last = std::find_if(calls.rbegin(), calls.rend(), [](const Call& call) {
+    return call.device != NCAST_CPU && (call.is_for_real_nccl || call.is_transfer());
+  });
+  if (last != calls.rend()) remember_queued(*last);
 }
 
 void Comm::run_collective(const Call& call) {
@@ -113,16 +119,14 @@ void Comm::exchange(const std::vector<Call>& calls, int device) {
   for (cudaStream_t other : streams) order(worker, other);
 }
 
-void Comm::remember_queued(const std::vector<Call>& calls) {
-  const auto last = std::find_if(calls.rbegin(), calls.rend(),
-                                 [](const Call& call) { return call.device != NCAST_CPU; });
-  if (last == calls.rend()) return;
-  if (driver::is_capturing(last->stream)) {
+void Comm::remember_queued(const Call& call) {
+  if (call.device == NCAST_CPU) return;
+  if (driver::is_capturing(call.stream)) {
     was_captured_ = true;
     return;
   }
   if (!latest_work_) latest_work_.emplace();
-  latest_work_->record(last->stream);
+  latest_work_->record(call.stream);
 }
 
 Core Comm::split(int color, int key) {
@@ -151,9 +155,12 @@ void Comm::destroy() {
 
 void Comm::revoke() { check(ncast_comm_abort(core_.get(), "it gave up its communicator")); }
 
-void Comm::abort() {
+void Comm::stop() {
   // Many programs abort to shut down, while slower ranks are still in the last collective.
   if (!is_idle()) revoke();
+}
+
+void Comm::abort() {
   twin_->abort();
   NARROWCAST_LOG(kInfo, kNccl, rank_) << "a communicator of " << size_ << " is aborted";
 }

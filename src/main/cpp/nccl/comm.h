@@ -63,12 +63,15 @@ class Comm {
   void revoke();
 
   /// Ends the calls in progress. If there are none, peers can still finish theirs.
+  void stop();
+
+  /// Requires `stop`.
   void abort();
 
  private:
   void run_collective(const Call& call);
   void exchange(const std::vector<Call>& calls, int device);
-  void remember_queued(const std::vector<Call>& calls);
+  void remember_queued(const Call& call);
   void require_not_finalized() const;
   bool is_idle();
 

@@ -19,6 +19,9 @@ int current_device();
 /// Whether CUDA allocated or pinned this memory, so that work on it belongs on a stream.
 bool knows(const void* address);
 
+/// Whether this is cudaStreamPerThread, which names a different stream on each thread.
+inline bool is_per_thread(cudaStream_t stream) { return reinterpret_cast<uintptr_t>(stream) == 2; }
+
 /// Makes a device the calling thread's while it lives. It does nothing for NCAST_CPU.
 class DeviceScope {
  public:

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <future>
+#include <list>
 #include <map>
+#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -45,6 +47,36 @@ class LaneChooser {
   std::map<std::tuple<uint64_t, int, const void*>, int> ranks_seen_;
 };
 
+/// Carries the order of the calling thread's own default stream to a lane's thread, and back.
+class Handover {
+ public:
+  Handover(int device, cudaStream_t per_thread) : device_(device), stream_(per_thread) {
+    const driver::DeviceScope scope(device_);
+    event_.emplace().record(stream_);
+  }
+
+  void run_on_lane(const Group::Task& task) {
+    const driver::DeviceScope scope(device_);
+    event_->make_wait(stream_);
+    task();
+    event_->record(stream_);
+  }
+
+  void take_back() const {
+    const driver::DeviceScope scope(device_);
+    event_->make_wait(stream_);
+  }
+
+ private:
+  int device_;
+  cudaStream_t stream_;
+  std::optional<driver::Event> event_;
+};
+
+bool is_on_per_thread_stream(const Call& call) {
+  return call.device != NCAST_CPU && driver::is_per_thread(call.stream);
+}
+
 }  // namespace
 
 Group& Group::of_this_thread() {
@@ -56,11 +88,18 @@ void Group::end() {
   const Group ended = leave();
   LaneChooser chooser;
   Lanes<LaneChooser::Key> calls;
+  std::list<Handover> handovers;
   for (const Batch& batch : ended.batches_) {
-    calls[chooser.lane_of(*batch.comm, batch.calls.front())].emplace_back(
-        [&batch] { batch.comm->run(batch.calls); });
+    Task task = [&batch] { batch.comm->run(batch.calls); };
+    const auto own = std::find_if(batch.calls.begin(), batch.calls.end(), is_on_per_thread_stream);
+    if (own != batch.calls.end() && ended.batches_.size() > 1) {
+      Handover& handover = handovers.emplace_back(own->device, own->stream);
+      task = [&handover, task] { handover.run_on_lane(task); };
+    }
+    calls[chooser.lane_of(*batch.comm, batch.calls.front())].push_back(std::move(task));
   }
   run(calls);
+  for (const Handover& handover : handovers) handover.take_back();
   Lanes<ncclComm_t> errands;
   for (const Errand& errand : ended.errands_) errands[errand.owner].push_back(errand.task);
   run(errands);

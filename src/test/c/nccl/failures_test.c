@@ -10,12 +10,6 @@ static ncclResult_t sum(ncclComm_t comm) {
   return ncclAllReduce(&value, &value, 1, ncclFloat32, ncclSum, comm, NULL);
 }
 
-static ncclResult_t await_async_error(ncclComm_t comm) {
-  ncclResult_t error = ncclSuccess;
-  for (; error == ncclSuccess; nap()) OK(ncclCommGetAsyncError(comm, &error));
-  return error;
-}
-
 TEST(bad_arguments_are_named_and_leave_the_communicator_usable, 2) {
   ncclComm_t comm = join(job);
   float data[4] = {0};

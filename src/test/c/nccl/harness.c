@@ -60,6 +60,12 @@ void die(void) { raise(SIGKILL); }
 
 void nap(void) { usleep(NAP_MICROSECONDS); }
 
+ncclResult_t await_async_error(ncclComm_t comm) {
+  ncclResult_t error = ncclSuccess;
+  for (; error == ncclSuccess; nap()) OK(ncclCommGetAsyncError(comm, &error));
+  return error;
+}
+
 static void share_barrier(pthread_barrier_t* barrier, int count) {
   pthread_barrierattr_t attributes;
   pthread_barrierattr_init(&attributes);

@@ -41,4 +41,6 @@ void die(void);
 
 void nap(void);
 
+ncclResult_t await_async_error(ncclComm_t comm);
+
 #endif /* NARROWCAST_TEST_NCCL_HARNESS_H_ */

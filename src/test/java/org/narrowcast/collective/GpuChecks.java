@@ -214,6 +214,15 @@ final class GpuChecks {
     }
   }
 
+  /** Little enough for compute-sanitizer. */
+  void brief() {
+    self.meetsAfterAllocating = true;
+    everyAccumulator(10_001);
+    reduceAndScatter(777);
+    wires(1001);
+    movement(70_001);
+  }
+
   private void allReduce(Layout layout, Reduction reduction) {
     self.compare(reduction, allReducers, layout, (in, out) -> world.allReduce(in, out, reduction));
   }

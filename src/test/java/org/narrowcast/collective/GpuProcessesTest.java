@@ -27,7 +27,6 @@ class GpuProcessesTest {
 
   enum Scenario {
     BITS,
-    /** Little enough for compute-sanitizer. */
     BRIEF,
     DEATH,
     DISAGREEMENT
@@ -105,12 +104,7 @@ class GpuProcessesTest {
             checks.ncclsOwnReduction();
           }
         }
-        case BRIEF -> {
-          checks.everyAccumulator(10_001);
-          checks.reduceAndScatter(777);
-          checks.wires(1001);
-          checks.movement(70_001);
-        }
+        case BRIEF -> checks.brief();
         case DEATH -> loseRankOne(self);
         case DISAGREEMENT -> assertFails(self, 1 + self.world.rank(), "the ranks disagree");
       }

@@ -35,6 +35,9 @@ final class GpuRank implements AutoCloseable {
     }
   }
 
+  /** compute-sanitizer knows only the memory that a peer had allocated when a kernel began. */
+  boolean meetsAfterAllocating;
+
   final Communicator world;
   final CudaStream stream = CudaStream.create(GPU);
   private final CudaStream.Scope scope = stream.use();
@@ -96,6 +99,9 @@ final class GpuRank implements AutoCloseable {
       List<Buffers> actual = new ArrayList<>();
       for (int i = 0; i < algorithms.size(); i++) {
         actual.add(Buffers.of(device, layout, input));
+      }
+      if (meetsAfterAllocating) {
+        world.barrier();
       }
       for (int i = 0; i < algorithms.size(); i++) {
         use(algorithms.get(i));

@@ -22,6 +22,11 @@ import org.narrowcast.testing.NeedsGpu;
 /** Ranks as threads that share one GPU. */
 @NeedsGpu
 class GpuThreadsTest {
+  /** For compute-sanitizer. The argument is the number of ranks. */
+  public static void main(String[] arguments) {
+    GpuRank.run(Integer.parseInt(arguments[0]), self -> new GpuChecks(self, false).brief());
+  }
+
   @ParameterizedTest
   @ValueSource(ints = {2, 3, 4, 8})
   void everyAlgorithmGivesTheCpusBitsWithEachAccumulator(int size) {

@@ -81,13 +81,7 @@ class NcclShimTest {
     int count = 4099;
     Random random = new Random(1);
     double[] sums = new double[count];
-    List<String> program =
-        new ArrayList<>(
-            List.of(
-                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                "-cp",
-                System.getProperty("java.class.path"),
-                PresetAllReduce.class.getName()));
+    List<String> program = java(PresetAllReduce.class);
     for (int rank = 0; rank < ranks; rank++) {
       byte[] codes = new byte[count];
       for (int i = 0; i < count; i++) {
@@ -104,6 +98,35 @@ class NcclShimTest {
     assertThat(runAfter(Run.of("nccl-shim", folder).succeeds(), program).lines())
         .hasSize(ranks)
         .containsOnly(HexFormat.of().formatHex(expected));
+  }
+
+  @Test
+  @Tag("gpu")
+  void theLibraryRefusesTheShimAsItsTransport() throws Exception {
+    assumeTrue(Device.cudaCount() > 0, "there is no GPU");
+    Run.of("nccl-shim", folder).succeeds();
+    List<String> bench = java(Main.class);
+    bench.addAll(
+        List.of("bench allreduce -np 2 --threads --device cuda --transport nccl".split(" ")));
+    ProcessBuilder launch = new ProcessBuilder(bench).redirectErrorStream(true);
+    launch.environment().put("NARROWCAST_NCCL_LIBRARY", folder.resolve("libnccl.so.2").toString());
+    Process process = launch.start();
+    try {
+      assertThat(new String(process.getInputStream().readAllBytes(), UTF_8))
+          .contains("is Narrowcast's own shim, and real NCCL is needed");
+      assertThat(process.waitFor()).isEqualTo(1);
+    } finally {
+      process.destroyForcibly();
+    }
+  }
+
+  private static List<String> java(Class<?> main) {
+    return new ArrayList<>(
+        List.of(
+            Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+            "-cp",
+            System.getProperty("java.class.path"),
+            main.getName()));
   }
 
   private static double valueOf(int code) {

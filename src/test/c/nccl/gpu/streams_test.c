@@ -1,0 +1,108 @@
+/* What only a GPU shows of the shim. All ranks share device 0. */
+#include <cuda_runtime_api.h>
+#include <stdint.h>
+
+#include "../harness.h"
+
+#define CUDA(call) EXPECT((call) == cudaSuccess)
+
+enum { COUNT = 1024, EACH_BYTE = 0x01010101 };
+
+static uint32_t* zeros(size_t count) {
+  void* data = NULL;
+  CUDA(cudaMalloc(&data, count * sizeof(uint32_t)));
+  CUDA(cudaMemset(data, 0, count * sizeof(uint32_t)));
+  CUDA(cudaDeviceSynchronize());
+  return data;
+}
+
+static cudaStream_t new_stream(void) {
+  cudaStream_t stream = NULL;
+  CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  return stream;
+}
+
+static ncclResult_t sum(uint32_t* data, ncclComm_t comm, cudaStream_t stream) {
+  return ncclAllReduce(data, data, COUNT, ncclUint32, ncclSum, comm, stream);
+}
+
+/* One thread drives two ranks, whose inputs are written late, behind other work on the stream. */
+static void sum_on_one_stream(cudaStream_t stream) {
+  enum { LONG_COUNT = 1 << 26, LONG_FILLS = 200 };
+  ncclComm_t comms[2];
+  OK(ncclCommInitAll(comms, 2, (int[]){0, 0}));
+  uint32_t* const other = zeros(LONG_COUNT);
+  uint32_t* const data[] = {zeros(COUNT), zeros(COUNT)};
+  for (int turn = 1; turn <= 3; ++turn) {
+    for (int i = 0; i < LONG_FILLS; ++i) CUDA(cudaMemsetAsync(other, i, 4 * LONG_COUNT, stream));
+    OK(ncclGroupStart());
+    for (int rank = 0; rank < 2; ++rank) {
+      CUDA(cudaMemsetAsync(data[rank], turn + 10 * rank, 4 * COUNT, stream));
+      OK(sum(data[rank], comms[rank], stream));
+    }
+    OK(ncclGroupEnd());
+    for (int rank = 1; rank >= 0; --rank) {
+      uint32_t last = 0;
+      CUDA(cudaMemcpyAsync(&last, data[rank] + COUNT - 1, 4, cudaMemcpyDeviceToHost, stream));
+      CUDA(cudaStreamSynchronize(stream));
+      EXPECT(last == (2U * turn + 10) * EACH_BYTE);
+    }
+  }
+  for (int rank = 0; rank < 2; ++rank) OK(ncclCommDestroy(comms[rank]));
+}
+
+TEST(two_ranks_share_the_default_stream, 1) { sum_on_one_stream(NULL); }
+
+TEST(two_ranks_share_the_per_thread_stream, 1) { sum_on_one_stream(cudaStreamPerThread); }
+
+static void expect_waiting(cudaStream_t stream) {
+  for (int i = 0; i < 10; ++i) nap();
+  EXPECT(cudaStreamQuery(stream) == cudaErrorNotReady);
+}
+
+static void expect_abort_by_rank_0(ncclComm_t comm) {
+  meet();
+  FAILS(await_async_error(comm), ncclRemoteError, "rank 0 aborted");
+  OK(ncclCommAbort(comm));
+}
+
+TEST(an_abort_ends_a_kernel_that_waits_and_reaches_the_peers, 2) {
+  ncclComm_t comm = join(job);
+  if (job->rank == 1) return expect_abort_by_rank_0(comm);
+  cudaStream_t stream = new_stream();
+  OK(sum(zeros(COUNT), comm, stream));
+  expect_waiting(stream);
+  OK(ncclCommAbort(comm));
+  CUDA(cudaStreamQuery(stream));
+  meet();
+}
+
+TEST(so_it_does_after_a_later_call_of_the_group_was_refused, 2) {
+  ncclComm_t comm = join(job);
+  if (job->rank == 1) return expect_abort_by_rank_0(comm);
+  cudaStream_t stream = new_stream();
+  uint32_t* const data = zeros(COUNT);
+  OK(ncclGroupStart());
+  OK(sum(data, comm, stream));
+  OK(ncclAllReduce(data, data + 1, 2, ncclUint32, ncclSum, comm, stream));
+  FAILS(ncclGroupEnd(), ncclInvalidArgument, "overlaps");
+  expect_waiting(stream);
+  OK(ncclCommAbort(comm));
+  CUDA(cudaStreamQuery(stream));
+  meet();
+}
+
+TEST(a_group_aborts_communicators_whose_kernels_all_wait, 2) {
+  ncclComm_t comms[] = {join(job), NULL};
+  OK(ncclCommSplit(comms[0], 0, job->rank, &comms[1], NULL));
+  if (job->rank == 1) return expect_abort_by_rank_0(comms[1]);
+  cudaStream_t streams[] = {new_stream(), new_stream()};
+  uint32_t* const data[] = {zeros(COUNT), zeros(COUNT)};
+  for (int i = 0; i < 2; ++i) OK(sum(data[i], comms[i], streams[i]));
+  expect_waiting(streams[1]);
+  OK(ncclGroupStart());
+  for (int i = 0; i < 2; ++i) OK(ncclCommAbort(comms[i]));
+  OK(ncclGroupEnd());
+  for (int i = 0; i < 2; ++i) CUDA(cudaStreamQuery(streams[i]));
+  meet();
+}
