@@ -20,8 +20,8 @@ constexpr bool float8_formats_fit_float16() {
   bool fit = true;
   for (const Format& format : kFormats) {
     if (!format.is_float8()) continue;
-    fit = fit && format.exponent_bits <= 5 && format.max_exponent() <= 15 &&
-          format.min_exponent() >= -22;
+    fit = fit && format.exponent_bits >= 2 && format.exponent_bits <= 5 &&
+          format.max_exponent() <= 15 && format.min_exponent() >= -22;
   }
   return fit;
 }

@@ -6,7 +6,7 @@
 #ifndef NARROWCAST_NCCL_H_
 #define NARROWCAST_NCCL_H_
 
-/* Every type has this number plus its id, which in Java is DataType.id(). */
+/* Every type, named below or not, has this number plus its id, which in Java is DataType.id(). */
 #define NCAST_NCCL_FIRST_TYPE 256
 #define NCAST_NCCL_TYPE(id) ((ncclDataType_t)(NCAST_NCCL_FIRST_TYPE + (id)))
 

@@ -4,9 +4,7 @@
 /* The public header stands alone, so it repeats the ids of the type table. */
 #define EXPECT_ID(name) EXPECT((int)NCAST_NCCL_##name == 256 + NCAST_##name)
 
-TEST(the_public_header_numbers_every_type_that_nccl_lacks, 1) {
-  enum { NCCL_TYPES = 12, OTHER_TYPES = 19 };
-  EXPECT(NCAST_TYPE_COUNT == NCCL_TYPES + OTHER_TYPES);
+TEST(the_public_headers_names_have_their_types_ids, 1) {
   EXPECT_ID(BOOL);
   EXPECT_ID(INT16);
   EXPECT_ID(UINT16);

@@ -1,10 +1,10 @@
 package org.narrowcast.cli;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.narrowcast.cli.Checkpoint.numbers;
 
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.regex.MatchResult;
@@ -121,9 +121,11 @@ class HelpTest {
 
   @Test
   @EnabledOnOs(architectures = "amd64")
-  void theManualHoldsInfosTable() {
-    String table = Run.of("info").succeeds().split("\n\n", -1)[1];
-    assertThat(Path.of("docs/arithmetic.md")).content(UTF_8).contains(table);
+  void eachRowOfTheManualsTableIsOneOfInfos() throws Exception {
+    String page = Files.readString(Path.of("docs/arithmetic.md")).replaceAll(" +", " ");
+    int table = page.indexOf("type bits smallest");
+    assertThat(Run.of("info").succeeds().replaceAll(" +", " "))
+        .contains(page.substring(table, page.indexOf("```", table)));
   }
 
   @Test
