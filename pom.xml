@@ -187,6 +187,33 @@
         <plugin>
           <artifactId>maven-shade-plugin</artifactId>
           <version>3.6.1</version>
+          <configuration>
+            <createDependencyReducedPom>false</createDependencyReducedPom>
+            <filters>
+              <filter>
+                <artifact>*:*</artifact>
+                <excludes>
+                  <exclude>**/module-info.class</exclude>
+                  <exclude>META-INF/MANIFEST.MF</exclude>
+                  <exclude>META-INF/maven/**</exclude>
+                </excludes>
+              </filter>
+              <!-- Each of our jars has the same licence and notices; the module's own stay. -->
+              <filter>
+                <artifact>org.narrowcast:narrowcast</artifact>
+                <excludes>
+                  <exclude>META-INF/LICENSE</exclude>
+                  <exclude>META-INF/NOTICE</exclude>
+                </excludes>
+              </filter>
+              <filter>
+                <artifact>org.narrowcast:narrowcast-platform*</artifact>
+                <excludes>
+                  <exclude>META-INF/**</exclude>
+                </excludes>
+              </filter>
+            </filters>
+          </configuration>
         </plugin>
         <plugin>
           <artifactId>maven-dependency-plugin</artifactId>
