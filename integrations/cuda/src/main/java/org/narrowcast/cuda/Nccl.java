@@ -96,9 +96,22 @@ public final class Nccl {
     Device device = deviceOf(comm);
     int rank = ask(comm, (of, answer) -> ncclCommUserRank(of, answer));
     int size = ask(comm, (of, answer) -> ncclCommCount(of, answer));
-    try (Rendezvous own = rank == 0 ? Rendezvous.create(host) : null) {
-      Rendezvous meeting = Rendezvous.parse(broadcast(comm, device, own));
-      return adopt(comm, Communicator.builder(meeting).rank(rank, size));
+    try (Rendezvous own = rank == 0 ? listen(host, comm, device) : null) {
+      String meeting = broadcast(comm, device, own);
+      if (meeting.isEmpty()) {
+        throw new CollectiveException("rank 0 cannot host a rendezvous; its error says why", null);
+      }
+      return adopt(comm, Communicator.builder(Rendezvous.parse(meeting)).rank(rank, size));
+    }
+  }
+
+  /** NCCL never times out, so the other ranks must hear of a failure too. */
+  private static Rendezvous listen(String host, ncclComm comm, Device device) {
+    try {
+      return Rendezvous.create(host);
+    } catch (RuntimeException e) {
+      broadcast(comm, device, null);
+      throw e;
     }
   }
 

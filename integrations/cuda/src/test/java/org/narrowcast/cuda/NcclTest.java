@@ -2,6 +2,7 @@ package org.narrowcast.cuda;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.bytedeco.cuda.global.nccl.NCCL_UNIQUE_ID_BYTES;
 import static org.bytedeco.cuda.global.nccl.ncclCommInitRank;
 import static org.bytedeco.cuda.global.nccl.ncclGetUniqueId;
@@ -77,6 +78,8 @@ class NcclTest {
       world.broadcast(bytes, 0);
       assertThat(ncclCommInitRank(comm, 2, id, rank)).isZero();
     }
+    assertThatThrownBy(() -> Nccl.adopt(comm, (String) null))
+        .hasMessageContaining(rank == 0 ? "host" : "rank 0 cannot host");
     try (Communicator world = Nccl.adopt(comm, "127.0.0.1")) {
       assertThat(world.rank()).isEqualTo(rank);
       assertSums(world);
