@@ -41,7 +41,7 @@ import picocli.CommandLine.Spec;
     footer = {
       "  narrowcast convert model.safetensors half.safetensors --to bf16",
       "  narrowcast convert model/ model-fp8/ --to e4m3fn/128x128 --except 'lm_head.*'",
-      "  narrowcast convert model-fp8/ model.safetensors --to bf16",
+      "  narrowcast convert model-fp8/ restored.safetensors --to bf16",
       "  narrowcast convert model.safetensors head.npy --only lm_head.weight --to float32",
       "  narrowcast convert dump.bin dump.npy --from bf16 --to float32"
     })
