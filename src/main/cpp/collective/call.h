@@ -61,9 +61,11 @@ struct Call {
 
 /// How much of a large message goes in one frame.
 inline int64_t piece_bytes(const transport::Layout& layout) {
-  // Over TCP a frame costs system calls; in shared memory a small one stays in the cache.
+  // In shared memory a small one stays in the cache.
   constexpr size_t kSharedMemoryPiece = size_t{128} << 10;
-  return static_cast<int64_t>(layout.has_tcp ? layout.frame_bytes
+  // Over TCP a frame costs system calls, and each packet of up to 64 KiB a trip through the kernel.
+  // With its header, a power of two would spill a few bytes into one packet more.
+  return static_cast<int64_t>(layout.has_tcp ? layout.frame_bytes - layout.frame_bytes / 64
                                              : std::min(layout.frame_bytes, kSharedMemoryPiece));
 }
 
