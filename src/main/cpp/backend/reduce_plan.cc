@@ -158,6 +158,9 @@ ReducePlan plan_reduction(const Format& input, const Format& output, int input_c
   } else if (accumulator.is_narrow_float()) {
     plan.accumulator = plan_encoding(accumulator, request.cast, Rounding::kNearestEven);
     choose_narrow_method(plan);
+  } else if (request.op == Operator::kSum && input.is_narrow_float() &&
+             is_exact_in(kFloat32, plan)) {
+    plan.accumulator = Encoding::nearest(kFloat32);  // A wider one could not change a bit.
   }
   return plan;
 }

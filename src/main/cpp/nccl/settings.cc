@@ -1,7 +1,6 @@
 #include "nccl/settings.h"
 
 #include <algorithm>
-#include <charconv>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -61,7 +60,8 @@ void read_accumulator(const std::string& setting, Settings& settings) {
   settings.accumulator_type = type->id;
 }
 
-std::optional<ncast_scheme> find_scheme(std::string_view name) {
+std::optional<ncast_scheme> find_scheme(const std::string& setting) {
+  const std::string name = squeezed(setting);
   const auto scheme = [](int32_t code, int32_t rule, int64_t block) {
     return ncast_scheme{sizeof(ncast_scheme), code, rule, block == 0 ? 0 : 1, block};
   };
@@ -71,14 +71,14 @@ std::optional<ncast_scheme> find_scheme(std::string_view name) {
   const size_t slash = name.find('/');
   const Format* code = find_type(name.substr(0, slash));
   if (code == nullptr) return std::nullopt;
-  if (slash == std::string_view::npos) {
+  if (slash == std::string::npos) {
     if (!code->is_float() || code->bits < 8 || code->bits > 64) return std::nullopt;
     return scheme(code->id, NCAST_SCALE_NONE, 0);
   }
   int64_t block = 0;
-  const char* end = name.data() + name.size();
-  const bool has_block = std::from_chars(name.data() + slash + 1, end, block).ptr == end;
-  if (!has_block || block == 0 || !(code->is_float8() || code->id == NCAST_INT8)) {
+  std::istringstream number(setting.substr(setting.find('/') + 1));  // Here a "-" is no filler.
+  const bool has_block = number >> block && number.eof();
+  if (!has_block || block <= 0 || !(code->is_float8() || code->id == NCAST_INT8)) {
     return std::nullopt;
   }
   return scheme(code->id, NCAST_SCALE_FLOAT32, block);
@@ -86,7 +86,7 @@ std::optional<ncast_scheme> find_scheme(std::string_view name) {
 
 void read_wire(const std::string& setting, Settings& settings) {
   if (setting == "none") return;
-  settings.wire = find_scheme(squeezed(setting));
+  settings.wire = find_scheme(setting);
   if (!settings.wire) {
     fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_WIRE is \"", setting, "\", not none, a float type ",
          "such as bf16, int8 or an 8-bit float with a block such as int8/128, mxfp8, mxfp8-ocp ",
