@@ -114,11 +114,12 @@ def sum_by_inputs(machines: list[Results]) -> Any:
         return None
     figure, (row_of_axes,) = panels(1, len(where), sharey=True)
     for (place, results, device), axes in zip(where, row_of_axes):
-        for accumulator, color in zip(ACCUMULATORS, COLORS):
+        styles = ("o-", "x--", "s-", "o-", "x--")  # Some lines lie on one another.
+        for accumulator, style, color in zip(ACCUMULATORS, styles, COLORS):
             rows = {ways: many_ways(ways, accumulator, device) for ways in WAYS}
             figures = {n: Line(row, row.versus[0], results).figures for n, row in rows.items()}
             points = [(ways, median(turns)) for ways, turns in figures.items() if turns]
-            plot(axes, points, "o-", color, accumulator)
+            plot(axes, points, style, color, accumulator)
         axes.set(title=place, xscale="log", xlabel="inputs")
         axes.set_xticks(WAYS, map(str, WAYS))
     row_of_axes[0].set(ylabel="share of a copy's rate", ylim=(0, None))

@@ -95,10 +95,11 @@ class Server(Session):
             self.push(stack.pop_all())
 
     def warm_up(self, job: str, quantity: str) -> float | None:
+        device, data, elements, work = job.split(maxsplit=3)
         if quantity == "scratch":  # Only a first call shows scratch that is kept.
+            self.turn(f"{device} {data} {1 << 20} {work}", quantity)  # Loads the code.
             return None
         seconds = self._calibrate(job)
-        _device, _data, elements, work = job.split(maxsplit=3)
         if self._jit and int(elements) <= JIT_MATTERS_UP_TO and work not in self._compiled:
             self._compiled.add(work)
             for _ in range(8):

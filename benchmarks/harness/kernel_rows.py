@@ -89,9 +89,8 @@ def along(device: str) -> Iterator[Row]:
         return Work(title, words, moves).on(device)
 
     total = work("sum", "total bfloat16 wide", 2)
-    yield total.row(
-        "along", total.torch(None if on_gpu else 1), total.copy(0.9 if on_gpu else None)
-    )
+    over_torch, of_copy = (None, 0.9) if on_gpu else (1, None)
+    yield total.row("along", total.torch(over_torch), total.copy(of_copy))
     scan = work("inclusive sum scan", "scan bfloat16")
     yield scan.row("along", scan.torch(2))
     sort = work("sort", "sort bfloat16")
@@ -104,10 +103,9 @@ def along(device: str) -> Iterator[Row]:
         short_sort = sort.java("Arrays.sort(short[])", 1)
         yield sort.row("along", short_sort, sort.library("ml_dtypes", "ml_dtypes", 30))
         yield bins.row("along", bins.torch(15))
-    exact, narrow = work("exact sum", "total bfloat16 exact"), work(
-        "sum of e4m3fn", "total e4m3fn wide", 1
-    )
+    exact = work("exact sum", "total bfloat16 exact")
     yield exact.row("along", exact.torch(None, "PyTorch's plain sum"))
+    narrow = work("sum of e4m3fn", "total e4m3fn wide", 1)
     yield narrow.row("along", narrow.copy())
     for other in (
         wide_bins,
@@ -169,15 +167,15 @@ def gradients() -> Iterator[Row]:
 
 
 def sweep_point(work: Work, on_all_threads: bool = False) -> Row:
+    versus = [Versus(work.side("one thread")) if on_all_threads else work.copy()]
     if on_all_threads:
         work = replace(work, threads=len(CORES))
-    versus = [Versus(None, kind=Kind.SECONDS) if on_all_threads else work.copy()]
     if work.words != SUM.words or work.device == "cuda" or work.count <= 1 << 24:
         versus.append(work.torch())  # Its sum would take seconds beyond that.
     return replace(work.row("threads" if on_all_threads else "sweep", *versus), turns=3)
 
 
-def on_both(device: str) -> Iterator[Row]:
+def kernels(device: str) -> Iterator[Row]:
     yield from casts(device)
     yield from gpu_peers() if device == "cuda" else cpu_peers()
     yield from sums(device)
@@ -188,7 +186,7 @@ def on_both(device: str) -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    yield from on_both("cuda")
-    yield from on_both("cpu")
+    yield from kernels("cuda")
+    yield from kernels("cpu")
     yield from (sweep_point(work.of(count), True) for count in SWEEP for work in SWEPT)
     yield from (*gradients(), *calls(), *tenfold(), *avx2())
