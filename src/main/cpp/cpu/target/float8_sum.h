@@ -14,9 +14,8 @@ class Float8SumBase {
   static constexpr int64_t kOutputBytes = 1;
 
  protected:
-  HWY_INLINE explicit Float8SumBase(const SumJob& job)
-      : input_(Encoding::nearest(job.input)),
-        in_(input_),
+  HWY_INLINE Float8SumBase(const SumJob& job, const Encoding& input)
+      : in_(input),
         out_(job.encoding),
         inputs_(job.inputs),
         count_(job.input_count),
@@ -32,7 +31,6 @@ class Float8SumBase {
     return !specials.found(in_.codec()) && out_.takes_numbers(sum);
   }
 
-  const Encoding input_;
   const Float8Lanes in_;
   const Float8Lanes out_;
   const void* const* inputs_;
@@ -53,8 +51,8 @@ class ShiftedFloat8Sum : public Float8SumBase {
     return job.step == nullptr && span <= kLongestSpan && job.input_count <= 1 << (24 - span);
   }
 
-  HWY_INLINE explicit ShiftedFloat8Sum(const SumJob& job)
-      : Float8SumBase(job),
+  HWY_INLINE ShiftedFloat8Sum(const SumJob& job, const Encoding& input)
+      : Float8SumBase(job, input),
         even_weights_(as<uint8_t>(splat<int16_t>(1 << (in_.codec().shift - 16)))),
         odd_weights_(as<uint8_t>(splat<int16_t>(1 << (in_.codec().shift - 8)))),
         fields_(splat<int16_t>(0x8000 | 0x7F << (in_.codec().shift - 16))),
@@ -119,8 +117,8 @@ class ShiftedFloat8Sum : public Float8SumBase {
 /// a step only has to shorten the significand and keep to the range.
 class WidenedFloat8Sum : public Float8SumBase {
  public:
-  HWY_INLINE explicit WidenedFloat8Sum(const SumJob& job)
-      : Float8SumBase(job), rounds_(job.step != nullptr) {
+  HWY_INLINE WidenedFloat8Sum(const SumJob& job, const Encoding& input)
+      : Float8SumBase(job, input), rounds_(job.step != nullptr) {
     if (!rounds_) return;
     const NarrowCodec step(*job.step);
     saturates_ = step.saturates();

@@ -16,13 +16,12 @@ enum class Terms : uint8_t { kOne, kMany, kManyRounded };
 /// Upcasts, adds and downcasts one group. Its fields are copies, which stay in registers; the
 /// job's would be read again after each store.
 template <class In, class Out, Terms kTerms>
-class PlainSum {
+class PlainSum {  // NOLINT(clang-analyzer-optin.performance.Padding): it lives in registers
  public:
   static constexpr int64_t kOutputBytes = Out::kBytes;
 
-  HWY_INLINE explicit PlainSum(const SumJob& job)
-      : input_(Encoding::nearest(job.input)),
-        in_(input_),
+  HWY_INLINE PlainSum(const SumJob& job, const Encoding& input)
+      : in_(input),
         out_(job.encoding),
         inputs_(job.inputs),
         first_(static_cast<const char*>(job.inputs[0])),
@@ -69,7 +68,6 @@ class PlainSum {
     return sum;
   }
 
-  const Encoding input_;
   const In in_;
   const Out out_;
   const void* const* inputs_;
@@ -81,7 +79,8 @@ class PlainSum {
 
 template <class Sum>
 [[gnu::noinline]] void sum_groups(const SumJob& job, const Walk walk, bool stream) {
-  const Sum sum(job);
+  const Encoding input = Encoding::nearest(job.input);
+  const Sum sum(job, input);
   char* output = static_cast<char*>(job.output);
   for (uint64_t index = 0; index < walk.pieces(); ++index) {
     const Walk::Piece piece = walk.piece(index);
@@ -111,8 +110,9 @@ void sum_whole_groups(const SumJob& job, const Walk& walk, bool stream) {
 template <class In, class Out>
 [[gnu::noinline]] void sum_part(const SumJob& job, int64_t at, int64_t size) {
   if (job.step != nullptr) return sum_by_lane(job, at, at + size);
-  PlainSum<In, Out, Terms::kMany>(job).write_part(
-      at, size, static_cast<char*>(job.output) + at * Out::kBytes);
+  const Encoding input = Encoding::nearest(job.input);
+  PlainSum<In, Out, Terms::kMany>(job, input)
+      .write_part(at, size, static_cast<char*>(job.output) + at * Out::kBytes);
 }
 
 template <class In, class Out>
