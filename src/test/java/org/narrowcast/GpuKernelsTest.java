@@ -32,7 +32,7 @@ class GpuKernelsTest {
   void everyPairOfCodesSumsRightInEachNarrowAccumulator() {
     int count = PACK << 16;
     byte[] first = bytes(count, i -> i / PACK);
-    byte[] second = bytes(count, i -> i / PACK >> 8);
+    byte[] second = bytes(count, i -> (i / PACK) >> 8);
     byte[] zero = new byte[count];
     Random random = new Random(1);
     byte[] third = bytes(count, i -> random.nextInt(1, 0x70) | random.nextInt(2) << 7);
