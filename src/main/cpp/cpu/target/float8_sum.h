@@ -4,6 +4,7 @@
 
 #include "cpu/kernels.h"
 #include "cpu/target/float8_lanes.h"
+#include "cpu/target/lookahead.h"
 
 /// Sums of 8-bit floats into 8-bit floats, which look for special codes once for all inputs.
 namespace narrowcast::cpu::NARROWCAST_TARGET {
@@ -59,11 +60,12 @@ class ShiftedFloat8Sum : public Float8SumBase {
         bias_(splat_bits((in_.codec().shift + 1) << kFractionBits | 1 << (kFractionBits - 1))),
         unit_(splat_bits(power_of_two_bits(127 - job.input.bias))) {}
 
-  HWY_INLINE bool write(int64_t at, char* output, bool stream) const {
+  HWY_INLINE bool write(int64_t at, char* output, bool stream, Lookahead& ahead) const {
+    ahead.start_round(at);
     SpecialCodes specials(load_vector(codes_at(0, at)));
-    Group sum = sum_batch(0, at, specials);
+    Group sum = sum_batch(0, at, specials, ahead);
     for (int first = kBatch; HWY_UNLIKELY(first < count_); first += kBatch) {
-      accumulate(sum, sum_batch(first, at, specials));
+      accumulate(sum, sum_batch(first, at, specials, ahead));
     }
     if (HWY_UNLIKELY(!finish(sum, specials))) return false;
     store_vector(interleave(out_.encode(sum)) | specials.minus_zeros(out_.codec()), output, stream);
@@ -75,13 +77,14 @@ class ShiftedFloat8Sum : public Float8SumBase {
   static constexpr int kBatch = 16;
   static constexpr int kLongestSpan = 18;
 
-  HWY_INLINE Group sum_batch(int first, int64_t at, SpecialCodes& specials) const {
+  HWY_INLINE Group sum_batch(int first, int64_t at, SpecialCodes& specials,
+                             Lookahead& ahead) const {
     Group sum{bias_, bias_, bias_, bias_};
     const void* const* input = inputs_ + first;
     const void* const* const last = inputs_ + lesser(first + kBatch, count_);
     do {
       const char* codes = static_cast<const char*>(*input) + at;
-      prefetch_ahead(codes);
+      ahead.ask_for(kGroup);
       specials.add(load_vector(codes));
       accumulate(sum, spread(load_vector(codes)));
     } while (++input != last);
@@ -126,13 +129,14 @@ class WidenedFloat8Sum : public Float8SumBase {
     anchor_factor_ = 1.5F * float_of(power_of_two_bits(step.shift));
   }
 
-  HWY_INLINE bool write(int64_t at, char* output, bool stream) const {
-    prefetch_ahead(codes_at(0, at));
+  HWY_INLINE bool write(int64_t at, char* output, bool stream, Lookahead& ahead) const {
+    ahead.start_round(at);
+    ahead.ask_for(kGroup);
     SpecialCodes specials(load_vector(codes_at(0, at)));
     Group sum = in_.widen(codes_at(0, at));
     for (int k = 1; k < count_; ++k) {
       const char* codes = codes_at(k, at);
-      prefetch_ahead(codes);
+      ahead.ask_for(kGroup);
       specials.add(load_vector(codes));
       accumulate(sum, in_.widen(codes));
       if (rounds_ && HWY_UNLIKELY(!round(sum))) return false;

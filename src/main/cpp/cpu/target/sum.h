@@ -6,6 +6,7 @@
 #include "cpu/kernels.h"
 #include "cpu/target/float8_sum.h"
 #include "cpu/target/lanes.h"
+#include "cpu/target/lookahead.h"
 #include "cpu/target/walk.h"
 
 /// `Kernels::sum`: a few fused loops for each pair of widths.
@@ -29,9 +30,14 @@ class PlainSum {  // NOLINT(clang-analyzer-optin.performance.Padding): it lives 
         divisor_(job.divisor),
         first_index_(job.first_index) {}
 
-  HWY_INLINE bool write(int64_t at, char* output, bool stream) const {
-    const Group sum = fold(at, [](const char* codes) {
-      for (int line = 0; line < kGroup * In::kBytes; line += 64) prefetch_ahead(codes + line);
+  HWY_INLINE bool write(int64_t at, char* output, bool stream, Lookahead& ahead) const {
+    if constexpr (kTerms != Terms::kOne) ahead.start_round(at * In::kBytes);
+    const Group sum = fold(at, [&](const char* codes) {
+      if constexpr (kTerms == Terms::kOne) {
+        for (int line = 0; line < kGroup * In::kBytes; line += 64) prefetch_ahead(codes + line);
+      } else {
+        ahead.ask_for(kGroup * In::kBytes);
+      }
       return codes;
     });
     if constexpr (kTerms == Terms::kOne && In::kBytes == 1 && Out::kBytes == 4) {
@@ -81,11 +87,12 @@ template <class Sum>
 [[gnu::noinline]] void sum_groups(const SumJob& job, const Walk walk, bool stream) {
   const Encoding input = Encoding::nearest(job.input);
   const Sum sum(job, input);
+  Lookahead ahead(job);
   char* output = static_cast<char*>(job.output);
   for (uint64_t index = 0; index < walk.pieces(); ++index) {
     const Walk::Piece piece = walk.piece(index);
     for (int64_t at = piece.begin; at < piece.end; at += kGroup) {
-      const bool written = sum.write(at, output + at * Sum::kOutputBytes, stream);
+      const bool written = sum.write(at, output + at * Sum::kOutputBytes, stream, ahead);
       if (HWY_UNLIKELY(!written)) sum_by_lane(job, at, at + kGroup);
     }
   }

@@ -11,8 +11,9 @@ constexpr int64_t kLeastTurn = 128;
 
 /// The order in which a loop visits a range: as pieces, each from its start to its end.
 ///
-/// The CPU prefetches each stream only so far, and one or two streams leave most of a core's
-/// bandwidth unused. So a long range with few inputs is walked at four places by turns.
+/// The CPU prefetches each stream only so far, and one stream leaves some of a core's bandwidth
+/// unused. So a long range with few inputs is walked at two places by turns. With more, Zen 5
+/// halves its speed at some distances between them.
 class Walk {
  public:
   struct Piece {
@@ -35,7 +36,7 @@ class Walk {
   }
 
  private:
-  static constexpr int64_t kPlaces = 4;
+  static constexpr int64_t kPlaces = 2;
 
   int64_t begin_;
   int64_t end_;
