@@ -59,6 +59,8 @@
     <narrowcast.platform>narrowcast-platform</narrowcast.platform>
     <surefire.failIfNoSpecifiedTests>false</surefire.failIfNoSpecifiedTests>
     <werror>-Werror</werror>
+    <!-- Only the library is a module; Spark's jars cannot even be named as modules. -->
+    <javadoc.on.class.path>true</javadoc.on.class.path>
     <lint.exceptions/>
     <error.prone>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -XepExcludedPaths:.*/target/.*</error.prone>
     <nullaway>-Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=org.narrowcast -XepOpt:NullAway:UnannotatedClasses=org.narrowcast.internal.Abi -XepOpt:NullAway:ExcludedFieldAnnotations=picocli.CommandLine.Option,picocli.CommandLine.Parameters,picocli.CommandLine.Spec,picocli.CommandLine.Mixin,picocli.CommandLine.ParentCommand,org.openjdk.jmh.annotations.Param -XepOpt:NullAway:CustomInitializerAnnotations=org.openjdk.jmh.annotations.Setup</nullaway>
@@ -321,6 +323,7 @@
                   <doclint>all,-missing</doclint>
                   <excludePackageNames>org.narrowcast.internal</excludePackageNames>
                   <detectOfflineLinks>false</detectOfflineLinks>
+                  <legacyMode>${javadoc.on.class.path}</legacyMode>
                   <notimestamp>true</notimestamp>
                   <quiet>true</quiet>
                 </configuration>

@@ -16,6 +16,7 @@
     <native.libraries>${output}/native/lib</native.libraries>
     <!-- JavaCPP generates code that has these. -->
     <lint.exceptions>,-unchecked,-rawtypes</lint.exceptions>
+    <javadoc.on.class.path>false</javadoc.on.class.path>
     <preset.classes>${output}/preset-classes</preset.classes>
     <generated.java>${output}/generated-sources/javacpp</generated.java>
     <generated.jni>${output}/generated-sources/jni</generated.jni>
