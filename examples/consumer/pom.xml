@@ -21,7 +21,7 @@
       <dependency>
         <groupId>org.narrowcast</groupId>
         <artifactId>narrowcast-bom</artifactId>
-        <version>0.1.0</version>
+        <version>0.2.0</version>
         <type>pom</type>
         <scope>import</scope>
       </dependency>
