@@ -1,6 +1,7 @@
 #include "backend/scaled_plan.h"
 
 #include "base/error.h"
+#include "format/scale.h"
 
 namespace narrowcast {
 namespace {
@@ -45,6 +46,20 @@ bool flatten(Scheme& scheme, Shape shape) {
 }
 
 }  // namespace
+
+ScaledPlan with_visible_overflow(ScaledPlan plan, const CastRequest& cast) {
+  const Format& code = plan.output.code;
+  // A block that is not finite says so in its scale.
+  if (plan.output.is_scaled()) return plan;
+  if (!code.has_nan()) {
+    fail(NCAST_UNSUPPORTED, "a wire of ", name_of(code), " has no code for infinity or NaN, so it ",
+         "would hide an overflow; give it scales, as in ", name_of(code), "/128");
+  }
+  if (cast.overflow == Overflow::kSaturate) return plan;
+  plan.encoding.overflow = Overflow::kNonFinite;
+  plan.overflow_limit = largest_value(plan.output);
+  return plan;
+}
 
 ScaledPlan flatten_if_possible(const ScaledPlan& plan, Shape& shape) {
   ScaledPlan flat = plan;

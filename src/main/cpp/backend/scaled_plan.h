@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "backend/reduce_plan.h"
 #include "format/scheme.h"
@@ -23,11 +24,22 @@ struct ScaledPlan {
   Encoding encoding;
   Operator op;
   int32_t input_count;
+  /// For plain inputs and a plain output: a result of greater magnitude is encoded as infinity is,
+  /// even if its rounding would bring it back into range.
+  float overflow_limit = std::numeric_limits<float>::infinity();
+
+  bool has_overflow_limit() const {
+    return overflow_limit < std::numeric_limits<float>::infinity();
+  }
 };
 
 /// Throws NCAST_UNSUPPORTED unless both schemes exist and the request can be met in float32.
 ScaledPlan plan_scaled(const Scheme& input, const Scheme& output, int input_count,
                        const ReduceRequest& request, int device);
+
+/// Returns the plan that writes a wire's codes. Unless `cast` asks to saturate, a value beyond the
+/// range of a plain output becomes infinity or NaN. Throws NCAST_UNSUPPORTED if it has neither.
+ScaledPlan with_visible_overflow(ScaledPlan plan, const CastRequest& cast);
 
 /// Where blocks follow one another in memory, makes `shape` one long row, which kernels go through
 /// fastest. Returns the plan that gives the same bytes for the shape as it then stands.

@@ -24,8 +24,10 @@ WirePlan plan_wire(const Request& request, const Scheme& wire, int rank_count) {
   const Scheme floats = Scheme::plain(kFormats[NCAST_FLOAT32]);
   ReduceRequest rounding;
   rounding.cast = request.reduction.cast;
-  return {plan_scaled(floats, wire, 1, rounding, request.device),
-          plan_scaled(wire, wire, rank_count, request.reduction, request.device),
+  const ScaledPlan quantize = plan_scaled(floats, wire, 1, rounding, request.device);
+  const ScaledPlan fold = plan_scaled(wire, wire, rank_count, request.reduction, request.device);
+  return {with_visible_overflow(quantize, rounding.cast),
+          with_visible_overflow(fold, rounding.cast),
           plan_scaled(wire, floats, 1, {}, request.device)};
 }
 

@@ -1,11 +1,10 @@
 #include "collective/wire_reducer.h"
 
-#include <cmath>
 #include <cstring>
-#include <limits>
 
 #include "backend/backend.h"
 #include "cpu/float_environment.h"
+#include "cpu/kernels.h"
 
 namespace narrowcast::collective {
 namespace {
@@ -17,11 +16,6 @@ constexpr int64_t kLongestPiece = int64_t{128} << 10;
 
 int64_t block_bytes(const Scheme& wire, int64_t block) {
   return wire.code.bytes_for(block) + wire.scale_bytes();
-}
-
-/// A value that diverged shows in the result. Kept in the residual, it would spoil every later one.
-float finite_or_zero(float value) {
-  return std::fabs(value) <= std::numeric_limits<float>::max() ? value : 0.0F;
 }
 
 }  // namespace
@@ -37,7 +31,10 @@ void check_wire_fits(const Request& request, const transport::Layout& layout) {
 }
 
 WireReducer::WireReducer(Call& call)
-    : call_(call), plan_(call.arithmetic.wire.value()), window_(output_window(call)) {
+    : call_(call),
+      plan_(call.arithmetic.wire.value()),
+      feedback_(plan_.fold.input),
+      window_(output_window(call)) {
   const int64_t block = plan_.block();
   const int64_t blocks =
       std::min(piece_bytes(call.mesh.layout()) / block_bytes(plan_.fold.input, block),
@@ -86,7 +83,7 @@ void WireReducer::publish(Range piece, int peer) {
 
 void WireReducer::collect(Range piece, int peer) {
   const std::byte* frame = call_.channel.borrow(peer, frame_bytes(piece));
-  dequantize(frame, piece, Pinned(call_.output_at(piece.begin)).get());
+  write_output(frame, piece);
   call_.channel.release(peer, frame_bytes(piece));
 }
 
@@ -133,14 +130,29 @@ void WireReducer::quantize_input(Range piece, std::byte* frame) {
   }
   const cpu::FloatEnvironment environment;
   std::byte* residual = residual_at(piece.begin);
-  float* const exact = exact_;
+  const Feedback feedback = feedback_;
+  float* const sent = exact_;
   float* const rounded = rounded_;
   const int64_t count = piece.count();
-  for (int64_t i = 0; i < count; ++i) exact[i] = load<float>(values, i) + load<float>(residual, i);
-  const ScaledData source{exact, nullptr};
+  int rare = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    sent[i] = load<float>(values, i) + load<float>(residual, i);
+    rare |= feedback.is_ordinary(load<float>(values, i), load<float>(residual, i)) ? 0 : -1;
+  }
+  for (int64_t i = 0; rare != 0 && i < count; ++i) {
+    sent[i] = feedback.to_send(load<float>(values, i), load<float>(residual, i));
+  }
+  const ScaledData source{sent, nullptr};
   run(plan_.quantize, &source, in_frame(frame, piece), piece, step);
   dequantize(frame, piece, rounded);
-  for (int64_t i = 0; i < count; ++i) store(residual, i, finite_or_zero(exact[i] - rounded[i]));
+  if (rare == 0) {
+    for (int64_t i = 0; i < count; ++i) store(residual, i, sent[i] - rounded[i]);
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    store(residual, i,
+          feedback.after_input(load<float>(values, i), load<float>(residual, i), rounded[i]));
+  }
 }
 
 void WireReducer::dequantize(const std::byte* frame, Range piece, void* values) const {
@@ -164,17 +176,32 @@ void WireReducer::feed_back_result(Range piece) {
   std::byte* residual = residual_at(mine.begin);
   const float* exact = exact_ + (mine.begin - piece.begin);
   const float* rounded = rounded_ + (mine.begin - piece.begin);
+  const Feedback feedback = feedback_;
   for (int64_t i = 0; i < mine.count(); ++i) {
-    store(residual, i, finite_or_zero(load<float>(residual, i) + (exact[i] - rounded[i]) * weight));
+    store(residual, i,
+          feedback.after_result(load<float>(residual, i), exact[i], rounded[i], weight));
+  }
+}
+
+void WireReducer::write_output(const std::byte* frame, Range piece) {
+  const Pinned output(call_.output_at(piece.begin - window_.begin));
+  std::byte* const values = output.get();
+  dequantize(frame, piece, values);
+  if (call_.request.residual == nullptr) return;
+  uint32_t amax = 0;
+  cpu::kernels().raise_amax(values, piece.count(), piece.count(), &amax);
+  if (amax < kInfinityBits) return;
+  const cpu::FloatEnvironment environment;
+  std::byte* residual = residual_at(piece.begin);
+  for (int64_t i = 0; i < piece.count(); ++i) {
+    store(residual, i, Feedback::after_output(load<float>(residual, i), load<float>(values, i)));
   }
 }
 
 void WireReducer::write_result(Range piece) {
   Range kept = window_.overlap(piece);
   if (kept.count() <= 0) return;
-  if (kept.count() == piece.count()) {
-    return dequantize(result_, piece, Pinned(call_.output_at(piece.begin - window_.begin)).get());
-  }
+  if (kept.count() == piece.count()) return write_output(result_, piece);
   dequantize(result_, piece, rounded_);
   if (kept.begin > piece.begin) {
     head_length_ = std::min(kept.end, piece.begin + granule()) - kept.begin;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "collective/feedback.h"
 #include "collective/reducer.h"
 
 namespace narrowcast::collective {
@@ -41,10 +42,13 @@ class WireReducer final : public Reducer {
   void quantize_input(Range piece, std::byte* frame);
   void dequantize(const std::byte* frame, Range piece, void* values) const;
   void feed_back_result(Range piece);
+  /// Dequantizes a whole piece of the result into the output.
+  void write_output(const std::byte* frame, Range piece);
   void write_result(Range piece);
 
   Call& call_;
   const WirePlan& plan_;
+  Feedback feedback_;
   Range window_;
   int64_t piece_length_;
   bool has_offered_to_all_ = false;

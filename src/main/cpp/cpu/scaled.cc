@@ -1,6 +1,7 @@
 #include "cpu/scaled.h"
 
 #include <algorithm>
+#include <cmath>
 #include <mutex>
 
 #include "cpu/convert.h"
@@ -14,6 +15,10 @@ constexpr const Format& kFloat32 = kFormats[NCAST_FLOAT32];
 
 /// The most values that pass through the buffers at once.
 constexpr int64_t kRun = 1024;
+
+bool any_is_huge(const float* scales, int64_t count) {
+  return std::any_of(scales, scales + count, [](float scale) { return Scaler::is_huge(scale); });
+}
 
 /// Consecutive elements of one row.
 struct Run {
@@ -73,7 +78,8 @@ class Pipeline {
     const bool only_dequantizes = plan_.input_count == 1 && plan_.output.code.id == NCAST_FLOAT32 &&
                                   plan_.encoding.is_ieee_default();
     if (only_dequantizes && dequantize_fused(inputs_[0], run, values, bypass_cache_)) return;
-    convert(kernels_, kFloat32, fold(run), plan_.encoding, values, run.count, first_index_ + at);
+    convert(kernels_, kFloat32, mark_overflows(fold(run), run.count), plan_.encoding, values,
+            run.count, first_index_ + at);
   }
 
   /// Quantizes whole blocks: `rows` rows of the columns of `top`. Unless they are a single run,
@@ -102,6 +108,7 @@ class Pipeline {
     kernels_.quantize(
         {plan_.encoding, fold(run), codes, run.count, to_.block.columns, bypass_cache_}, to_.scaler,
         scales + to_.first_scale_of(run) * plan_.output.scale_bytes());
+    if (plan_.output.rule == ScaleRule::kPowerOfTwoUp) rewrite_huge_blocks(run);
   }
 
   /// The two passes apart, for a part of a row that lies in one block.
@@ -123,6 +130,23 @@ class Pipeline {
       for (int64_t done = 0; done < top.count; done += kRun) {
         body(Run{row, top.column + done, lesser(kRun, top.count - done)});
       }
+    }
+  }
+
+  /// Spares the fused loop `Scaler::below_overflow`, which hardly any block needs.
+  void rewrite_huge_blocks(const Run& run) {
+    const int64_t block = to_.block.columns;
+    const int64_t first = to_.first_scale_of(run);
+    const uint8_t* exponents = static_cast<const uint8_t*>(output_.scales) + first;
+    const int64_t count = run.count / block;
+    uint8_t most = 0;
+    for (int64_t i = 0; i < count; ++i) most = greater(most, exponents[i]);
+    // NaN has the greatest code, and may hide a huge scale.
+    const float greatest = to_.scaler.value_of(most);
+    if (!std::isnan(greatest) && !Scaler::is_huge(greatest)) return;
+    for (int64_t i = 0; i < count; ++i) {
+      const float scale = to_.scaler.value_of(exponents[i]);
+      if (Scaler::is_huge(scale)) write_with_scale({run.row, run.column + i * block, block}, scale);
     }
   }
 
@@ -173,9 +197,25 @@ class Pipeline {
 
   void apply_scales(const void* stored, const Run& run, float* values) const {
     float scales[kRun];
+    const int64_t block = from_.block.columns;
     const int64_t head = load_scales(stored, run, scales);
+    if (any_is_huge(scales, 1 + divide_up(run.count - head, block))) {
+      return multiply_without_overflow(values, run.count, head, block, scales);
+    }
     kernels_.multiply_blocks(values, head, head, scales);
-    kernels_.multiply_blocks(values + head, run.count - head, from_.block.columns, scales + 1);
+    kernels_.multiply_blocks(values + head, run.count - head, block, scales + 1);
+  }
+
+  /// Returns `values`, or a copy with infinity for those beyond the plan's limit.
+  const void* mark_overflows(const void* values, int64_t count) {
+    if (!plan_.has_overflow_limit()) return values;
+    uint32_t amax = 0;
+    kernels_.raise_amax(values, count, count, &amax);
+    if (amax <= magnitude_key(plan_.overflow_limit)) return values;
+    for (int64_t i = 0; i < count; ++i) {
+      term_[i] = infinite_above(load<float>(values, i), plan_.overflow_limit);
+    }
+    return term_;
   }
 
   const void* fold(const Run& run) {
@@ -211,6 +251,12 @@ class Pipeline {
 
   void encode(const Run& run, const void* values) {
     void* codes = element_at(plan_.output.code, output_.codes, position_of(run));
+    if (any_is_huge(scales_, divide_up(run.count, to_.block.columns))) {
+      for (int64_t i = 0; i < run.count; ++i) {
+        term_[i] = to_.scaler.below_overflow(load<float>(values, i));
+      }
+      values = term_;
+    }
     kernels_.divide_blocks(values, run.count, to_.block.columns, scales_, term_);
     if (plan_.output.code.id == NCAST_INT8) return kernels_.encode_int8(term_, codes, run.count);
     convert(kernels_, kFloat32, term_, plan_.encoding, codes, run.count);

@@ -69,8 +69,11 @@ __global__ void __launch_bounds__(kThreadsPerBlock, resident_blocks(kIn, kThread
     for (int q = 0; q < kQuadsPerThread; ++q) {
       const Spot spot = spots[q];
       if (kOut <= 1 && pass != Pass::kWritePlain) {
-        divide_by_scale(quads[q], pass == Pass::kQuantizeAll ? load<float>(job.output.scales, 0)
-                                                             : scale_in_warp(job, spot, quads[q]));
+        divide_by_scale(quads[q], job.to.scaler,
+                        pass == Pass::kQuantizeAll ? load<float>(job.output.scales, 0)
+                                                   : scale_in_warp(job, spot, quads[q]));
+      } else {
+        mark_overflows(quads[q], job.overflow_limit);
       }
       write_quad<kOut>(job, spot, quads[q]);
     }
@@ -171,7 +174,7 @@ __global__ void __launch_bounds__(BlockWalk::kMostThreads,
     }
 #pragma unroll
     for (int q = 0; q < kQuadsPerThread; ++q) {
-      divide_by_scale(quads[q], scale);
+      divide_by_scale(quads[q], job.to.scaler, scale);
       write_quad<kOut>(job, spots[q], quads[q]);
     }
   }
@@ -246,7 +249,8 @@ void reduce_scaled(const DeviceInfo& device, const ScaledPlan& given, const Scal
   const InputTable scale_table(scales.data(), plan.input_count, stream);
   launch({Side(plan.input, Encoding::nearest(plan.input.code), shape, device.hardware_fp8),
           Side(plan.output, plan.encoding, shape, device.hardware_fp8), code_table.inputs(),
-          scale_table.inputs(), output, plan.op, plan.input_count, execution.first_index},
+          scale_table.inputs(), output, plan.op, plan.input_count, execution.first_index,
+          plan.overflow_limit},
          plan.output, stream);
 }
 

@@ -6,6 +6,7 @@
 #include "cuda/downcast.cuh"
 #include "cuda/inputs.cuh"
 #include "cuda/nibbles.cuh"
+#include "cuda/scaling.cuh"
 #include "cuda/upcast.cuh"
 
 /// How the kernels of `scaled.cu` read and write a matrix, four neighbours at a time.
@@ -79,6 +80,7 @@ struct ScaledJob {
   Operator op;
   int32_t input_count;
   int64_t first_index;
+  float overflow_limit;
 };
 
 template <int kWidth>
@@ -98,10 +100,7 @@ __device__ __forceinline__ Quad dequantize_quad(const Side& side, Pack<4 * kWidt
     if (side.has_nibbles) codes = spread_nibbles(codes);
   }
   Quad quad = upcast<kWidth, 4>(side.codec, codes);
-  if constexpr (kWidth == 1) {
-#pragma unroll
-    for (float& value : quad.at) value *= scale;
-  }
+  if constexpr (kWidth == 1) multiply_by_scale(quad, scale);
   return quad;
 }
 
@@ -112,7 +111,9 @@ __device__ __noinline__ inline Quad dequantize_elements(const ScaledJob& job, in
   for (int i = 0; i < lesser(spot.valid, 4); ++i) {
     const int64_t at = spot.at + i;
     quad.at[i] = static_cast<float>(load_double(from.codec.encoding.format, job.codes[k], at));
-    if (from.is_scaled) quad.at[i] *= from.scaler.load_scale(job.scales[k], from.scale_index(at));
+    if (!from.is_scaled) continue;
+    const float scale = from.scaler.load_scale(job.scales[k], from.scale_index(at));
+    quad.at[i] = Scaler::finite_product(quad.at[i], scale);
   }
   return quad;
 }

@@ -4,7 +4,7 @@
 #include "cuda/values.cuh"
 #include "format/scale.h"
 
-/// The steps from a block's values to those that its codes stand for.
+/// The steps between a block's values and those that its codes stand for.
 namespace narrowcast::cuda {
 
 __device__ __forceinline__ uint32_t amax_of(const Quad& quad) {
@@ -24,8 +24,12 @@ __device__ __forceinline__ uint32_t group_max(uint32_t value, int lanes) {
 }
 
 /// Divides by the scale of the quad's own block, with the same codes as true division gives.
-__device__ __forceinline__ void divide_by_scale(Quad& quad, float scale) {
-  if (__builtin_expect(!(scale >= 0x1p-60F && scale <= 0x1p60F), false)) return divide(quad, scale);
+__device__ __forceinline__ void divide_by_scale(Quad& quad, const Scaler& scaler, float scale) {
+  if (__builtin_expect(!(scale >= 0x1p-60F && scale <= 0x1p60F), false)) {
+#pragma unroll
+    for (float& value : quad.at) value = scaler.below_overflow(value) / scale;
+    return;
+  }
   // Markstein's correction rounds correctly unless the remainder underflows, which here it does
   // only for quotients whose code is zero. The signs are arranged to keep -0.
   const float reciprocal = __frcp_rn(scale);
@@ -34,6 +38,22 @@ __device__ __forceinline__ void divide_by_scale(Quad& quad, float scale) {
     const float estimate = value * reciprocal;
     value = fmaf(-fmaf(estimate, scale, -value), reciprocal, estimate);
   }
+}
+
+__device__ __forceinline__ void multiply_by_scale(Quad& quad, float scale) {
+  if (__builtin_expect(Scaler::is_huge(scale), false)) {
+#pragma unroll
+    for (float& value : quad.at) value = Scaler::finite_product(value, scale);
+    return;
+  }
+#pragma unroll
+  for (float& value : quad.at) value *= scale;
+}
+
+/// Applies a plan's `overflow_limit`.
+__device__ __forceinline__ void mark_overflows(Quad& quad, float limit) {
+#pragma unroll
+  for (float& value : quad.at) value = infinite_above(value, limit);
 }
 
 }  // namespace narrowcast::cuda

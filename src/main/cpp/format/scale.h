@@ -7,8 +7,26 @@
 
 namespace narrowcast {
 
+constexpr float kLargestFloat = 0x1.FFFFFEp127F;
+
 /// A key that orders magnitudes as integers, with infinity and then NaN above all others.
 HOST_DEVICE uint32_t magnitude_key(float value) { return bits_of(value) & kMagnitudeMask; }
+
+/// NaN stays NaN.
+HOST_DEVICE float clamp_magnitude(float value, float limit) {
+  return lesser(greater(value, -limit), limit);
+}
+
+/// Infinity of the value's sign if its magnitude is above `limit`, and otherwise the value.
+HOST_DEVICE float infinite_above(float value, float limit) {
+  return __builtin_fabsf(value) > limit ? value * float_of(kInfinityBits) : value;
+}
+
+/// The largest float32 within a scheme's range. With scales, that is all of float32's.
+HOST_DEVICE float largest_value(const Scheme& scheme) {
+  if (scheme.is_scaled() || !scheme.code.is_narrow_float()) return kLargestFloat;
+  return float_of(NarrowCodec(scheme.code).largest_bits);
+}
 
 /// Chooses, stores and reads the scales of one scheme.
 class Scaler {
@@ -16,6 +34,9 @@ class Scaler {
   HOST_DEVICE explicit Scaler(const Scheme& scheme)
       : largest_(scheme.code.is_narrow_float() ? float_of(NarrowCodec(scheme.code).largest_bits)
                                                : kLargestInt8),
+        ceiling_(scheme.rule == ScaleRule::kPowerOfTwoUp
+                     ? float_of(kInfinityBits - (1U << NarrowCodec(scheme.code).shift))
+                     : kLargestFloat),
         rule_(scheme.rule) {}
 
   /// The scale of a block whose greatest `magnitude_key` is `amax`.
@@ -24,13 +45,33 @@ class Scaler {
     if (amax == 0) return 1;
     if (rule_ == ScaleRule::kFloat32) {
       // A scale of zero or infinity would lose the block.
-      return float_of(greater(lesser(bits_of(float_of(amax) / largest_), kInfinityBits - 1), 1U));
+      const uint32_t nearest =
+          greater(lesser(bits_of(float_of(amax) / largest_), kInfinityBits - 1), 1U);
+      if (__builtin_expect(amax < power_of_two_bits(127), true)) return float_of(nearest);
+      // If it was rounded up, the largest code may come back as infinity.
+      return float_of(float_of(nearest) * largest_ > kLargestFloat ? nearest - 1 : nearest);
     }
     // The difference of two floats' bits holds the floor of the logarithm of their ratio.
     const uint32_t unit = rule_ == ScaleRule::kPowerOfTwoUp ? bits_of(largest_) - kFractionMask
                                                             : bits_of(largest_) & kInfinityBits;
     const int exponent = static_cast<int32_t>(amax - unit) >> kFractionBits;
     return power_of_two(greater(exponent + 127, 0));
+  }
+
+  /// Whether a code, which is below 2^16, times this scale can overflow. Kernels ask once for each
+  /// block, and need `below_overflow` and `finite_product` only then.
+  HOST_DEVICE static bool is_huge(float scale) { return __builtin_fabsf(scale) >= 0x1p112F; }
+
+  /// Lowers a value that would round up to the code for 2^128, so that any reader of the codes gets
+  /// a finite product. Only a scale that was rounded up to a power of two has such a code.
+  HOST_DEVICE float below_overflow(float value) const { return clamp_magnitude(value, ceiling_); }
+
+  /// `code * scale`, but float32's largest in the place of 2^128. Stored data can hold that product
+  /// for a finite value that was rounded up. A greater one stands for no float32, and overflows.
+  HOST_DEVICE static float finite_product(float code, float scale) {
+    const float half = code * (0.5F * scale);
+    if (__builtin_fabsf(half) != 0x1p127F) return code * scale;
+    return half < 0 ? -kLargestFloat : +kLargestFloat;
   }
 
   HOST_DEVICE float load_scale(const void* scales, int64_t index) const {
@@ -70,7 +111,19 @@ class Scaler {
   }
 
   float largest_;
+  float ceiling_;
   ScaleRule rule_;
 };
+
+/// Multiplies decoded codes by their blocks' scales, of which some may be huge. The first block has
+/// only `head` elements.
+HOST_DEVICE void multiply_without_overflow(void* values, int64_t count, int64_t head, int64_t block,
+                                           const float* scales) {
+  for (int64_t i = 0, end = head; i < count; end = lesser(end + block, count), ++scales) {
+    for (; i < end; ++i) {
+      store(values, i, canonical(Scaler::finite_product(load<float>(values, i), *scales)));
+    }
+  }
+}
 
 }  // namespace narrowcast

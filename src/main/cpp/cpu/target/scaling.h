@@ -58,13 +58,29 @@ inline void quantize(const BlockJob& job, const Scaler& scaler, void* scales) {
   quantize_as<Float8Lanes>(job, scaler, scales);
 }
 
+/// Does the job again with `Scaler::finite_product`, which hardly any block needs.
+template <class In>
+[[gnu::noinline]] void dequantize_huge(const BlockJob job, int64_t head, const float* scales) {
+  const In in(job.encoding);
+  const Float32Lanes out(job.encoding);
+  for (int64_t at = 0; at < job.count; at += kGroup) {
+    out.downcast(in.upcast(static_cast<const char*>(job.input) + at),
+                 static_cast<char*>(job.output) + 4 * at, 0, false);
+  }
+  multiply_without_overflow(job.output, job.count, head, job.block, scales);
+}
+
 template <class In>
 void dequantize_as(const BlockJob job, int64_t head, const float* scales) {
   const In in(job.encoding);
   const Float32Lanes out(job.encoding);
   const bool stream = can_stream(job);
+  const float* next_scale = scales;
+  bool has_huge_scale = false;
   for (int64_t at = 0, end = head; at < job.count; end = lesser(end + job.block, job.count)) {
-    for (const float scale = *scales++; at < end; at += kGroup) {
+    const float scale = *next_scale++;
+    has_huge_scale |= Scaler::is_huge(scale);
+    for (; at < end; at += kGroup) {
       const char* codes = static_cast<const char*>(job.input) + at;
       prefetch_ahead(codes);
       Group group = in.upcast(codes);
@@ -72,6 +88,7 @@ void dequantize_as(const BlockJob job, int64_t head, const float* scales) {
       out.downcast(group, static_cast<char*>(job.output) + 4 * at, 0, stream);
     }
   }
+  if (has_huge_scale) dequantize_huge<In>(job, head, scales);
 }
 
 inline void dequantize(const BlockJob& job, int64_t head, const float* scales) {

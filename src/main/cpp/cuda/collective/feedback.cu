@@ -1,26 +1,59 @@
-#include "cuda/collective/relay.h"
+#include "cuda/collective/feedback.h"
 
 namespace narrowcast::cuda {
 namespace {
 
 __global__ void __launch_bounds__(kThreadsPerBlock)
-    note_losses(const float* kept, const float* exact, const float* rounded, float weight,
-                float* residual, int64_t count) {
+    add_residual(const FeedbackSteps steps, const float* input, float* sent) {
   const int64_t i = thread_index();
-  if (i >= count) return;
-  const float loss = (exact[i] - rounded[i]) * weight;
-  const float sum = kept == nullptr ? loss : kept[i] + loss;
-  // A value that diverged shows in the result. Kept here, it would spoil every later one.
-  residual[i] = isfinite(sum) ? sum : 0.0F;
+  if (i < steps.count) sent[i] = steps.feedback.to_send(input[i], steps.residual[i]);
+}
+
+__global__ void __launch_bounds__(kThreadsPerBlock)
+    keep_input_loss(const FeedbackSteps steps, const float* input, const float* rounded) {
+  const int64_t i = thread_index();
+  if (i >= steps.count) return;
+  steps.residual[i] = steps.feedback.after_input(input[i], steps.residual[i], rounded[i]);
+}
+
+__global__ void __launch_bounds__(kThreadsPerBlock)
+    keep_result_loss(const FeedbackSteps steps, const float* exact, const float* rounded,
+                     float weight) {
+  const int64_t i = thread_index();
+  if (i >= steps.count) return;
+  steps.residual[i] = steps.feedback.after_result(steps.residual[i], exact[i], rounded[i], weight);
+}
+
+__global__ void __launch_bounds__(kThreadsPerBlock)
+    forget_diverged(const FeedbackSteps steps, const float* output) {
+  const int64_t i = thread_index();
+  if (i >= steps.count) return;
+  steps.residual[i] = collective::Feedback::after_output(steps.residual[i], output[i]);
+}
+
+template <class Kernel, class... Arguments>
+void launch(Kernel kernel, const FeedbackSteps& steps, Arguments... arguments) {
+  if (steps.count == 0) return;
+  kernel<<<blocks_for(steps.count, 1), kThreadsPerBlock, 0, steps.stream>>>(steps, arguments...);
+  check_launch();
 }
 
 }  // namespace
 
-void launch_feedback(const float* kept, const float* exact, const float* rounded, float weight,
-                     float* residual, int64_t count, cudaStream_t stream) {
-  note_losses<<<blocks_for(count, 1), kThreadsPerBlock, 0, stream>>>(kept, exact, rounded, weight,
-                                                                     residual, count);
-  check_launch();
+void FeedbackSteps::to_send(const float* input, float* sent) const {
+  launch(add_residual, *this, input, sent);
+}
+
+void FeedbackSteps::after_input(const float* input, const float* rounded) const {
+  launch(keep_input_loss, *this, input, rounded);
+}
+
+void FeedbackSteps::after_result(const float* exact, const float* rounded, float weight) const {
+  launch(keep_result_loss, *this, exact, rounded, weight);
+}
+
+void FeedbackSteps::after_output(const float* output) const {
+  launch(forget_diverged, *this, output);
 }
 
 }  // namespace narrowcast::cuda

@@ -38,9 +38,4 @@ void relay_reduction(const Relay& relay);
 /// `relay_reduction` for a call with a wire.
 void relay_wire(const Relay& relay);
 
-/// `residual = kept + (exact - rounded) * weight`, or 0 where that is not finite. `kept` may be
-/// null.
-void launch_feedback(const float* kept, const float* exact, const float* rounded, float weight,
-                     float* residual, int64_t count, cudaStream_t stream);
-
 }  // namespace narrowcast::cuda

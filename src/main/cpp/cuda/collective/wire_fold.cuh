@@ -16,6 +16,7 @@ class WireFold {
   WireFold(const collective::WirePlan& plan, int tile, bool hardware_fp8)
       : codec_(plan.fold.encoding, hardware_fp8),
         scaler_(plan.fold.input),
+        overflow_limit_(plan.fold.overflow_limit),
         op_(plan.fold.op),
         is_scaled_(plan.fold.input.is_scaled()),
         block_shift_(highest_bit(static_cast<uint64_t>(plan.block()))),
@@ -61,9 +62,7 @@ class WireFold {
     Quad quad =
         upcast<kWidth, 4>(codec_, fetch<4 * kWidth>(frame, at * kWidth, (count - at) * kWidth));
     if (kWidth == 1 && is_scaled_ && at < count) {
-      const float scale = scaler_.load_scale(frame + scales_offset_, at >> block_shift_);
-#pragma unroll
-      for (float& value : quad.at) value *= scale;
+      multiply_by_scale(quad, scaler_.load_scale(frame + scales_offset_, at >> block_shift_));
     }
     return quad;
   }
@@ -77,7 +76,9 @@ class WireFold {
       for (int k = 0; starts_block && k < frame_count; ++k) {
         scaler_.store_scale(frame(k) + scales_offset_, at >> block_shift_, scale);
       }
-      divide_by_scale(quad, scale);
+      divide_by_scale(quad, scaler_, scale);
+    } else {
+      mark_overflows(quad, overflow_limit_);
     }
     const Pack<4 * kWidth> codes = downcast<kWidth>(codec_, quad, index + at);
     for (int k = 0; k < frame_count; ++k) put(codes, frame(k), at * kWidth, (count - at) * kWidth);
@@ -85,6 +86,7 @@ class WireFold {
 
   VectorCodec codec_;
   Scaler scaler_;
+  float overflow_limit_;
   Operator op_;
   bool is_scaled_;
   int32_t block_shift_;

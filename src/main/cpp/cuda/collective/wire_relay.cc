@@ -1,7 +1,6 @@
-#include <array>
-
 #include "collective/reducer.h"
 #include "collective/routes.h"
+#include "cuda/collective/feedback.h"
 #include "cuda/collective/relay.h"
 #include "cuda/collective/shares.h"
 
@@ -84,8 +83,9 @@ class WireRelay {
     return static_cast<float*>(request_.output) + (element - window_.begin);
   }
 
-  float* residual_at(int64_t element) const {
-    return static_cast<float*>(request_.residual) + element;
+  FeedbackSteps feedback(Range piece) const {
+    return {collective::Feedback(plan_.fold.input),
+            static_cast<float*>(request_.residual) + piece.begin, piece.count(), relay_.stream};
   }
 
   void apply(const ScaledPlan& plan, const ScaledData* inputs, ScaledData output, Range piece,
@@ -103,20 +103,14 @@ class WireRelay {
 
   void quantize_input(Range piece, std::byte* frame) const {
     if (piece.count() == 0) return;
-    ScaledData source{bytes_at(request_.input, piece.begin * kFloatBytes), nullptr};
-    if (request_.residual != nullptr) {
-      const Format& float32 = kFormats[NCAST_FLOAT32];
-      const std::array<const void*, 2> terms = {source.codes, residual_at(piece.begin)};
-      backend_for(request_.device)
-          .reduce(plan_reduction(float32, float32, 2, {}, request_.device), terms.data(), exact_,
-                  piece.count(), {relay_.stream});
-      source.codes = exact_;
-    }
+    float* input = static_cast<float*>(const_cast<void*>(request_.input)) + piece.begin;
+    const bool feeds_back = request_.residual != nullptr;
+    if (feeds_back) feedback(piece).to_send(input, exact_);
+    const ScaledData source{feeds_back ? exact_ : input, nullptr};
     apply(plan_.quantize, &source, in_frame(frame, piece), piece, call_.rank() + 1);
-    if (request_.residual == nullptr) return;
+    if (!feeds_back) return;
     dequantize(frame, piece, rounded_);
-    launch_feedback(nullptr, exact_, rounded_, 1, residual_at(piece.begin), piece.count(),
-                    relay_.stream);
+    feedback(piece).after_input(input, rounded_);
   }
 
   void offer(int64_t round, int64_t most_bytes) const {
@@ -145,8 +139,7 @@ class WireRelay {
     apply(unrounded, sources.data(), {exact_, nullptr}, mine, 0);
     // An average will divide this rank's input by the number of ranks.
     const float weight = unrounded.op == Operator::kAvg ? static_cast<float>(call_.size()) : 1.0F;
-    launch_feedback(residual_at(mine.begin), exact_, output_at(mine.begin), weight,
-                    residual_at(mine.begin), mine.count(), relay_.stream);
+    feedback(mine).after_result(exact_, output_at(mine.begin), weight);
   }
 
   void write_result(Range piece) {
@@ -181,6 +174,8 @@ class WireRelay {
     call_.for_each_peer([&](int peer) {
       const Range piece = shares_.piece(peer, round);
       dequantize(incoming(peer), piece, output_at(piece.begin));
+      // `after_result` has seen to this rank's own share.
+      if (request_.residual != nullptr) feedback(piece).after_output(output_at(piece.begin));
     });
   }
 

@@ -16,7 +16,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A tensor's last dimension is its rows' length, and blocks never cross a row. Codes round to
  * nearest-even and saturate. A block of zeros has the scale 1; one that holds a NaN or an infinity
- * has the scale NaN, so that a diverged run stays visible. Instances are immutable.
+ * has the scale NaN, so that a diverged run stays visible. With scales, every finite float32 comes
+ * back finite. Instances are immutable.
  */
 public final class Quantization implements Serializable {
   private static final long serialVersionUID = 1;

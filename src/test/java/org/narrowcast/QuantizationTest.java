@@ -130,6 +130,74 @@ class QuantizationTest {
   }
 
   @OnEveryDevice
+  void theLargestFloatsComeBackFinite(Device device) {
+    List<String> schemes = new ArrayList<>(SCHEMES);
+    Types.FLOAT8.forEach(type -> schemes.add(type + "/64"));
+    double[] tops = {Float.MAX_VALUE, -Float.MAX_VALUE, -3.3e38, 0x1.Fp127, 0x1.EFFFFEp127, 1};
+    for (int count : new int[] {768, 750}) {
+      double[] values = new double[count];
+      Arrays.setAll(values, i -> tops[i / 128] * (1 - i % 128 / 512.0));
+      Codes input = Codes.of(FLOAT32, values);
+      for (String name : schemes) {
+        Quantization scheme = Quantization.parse(name);
+        QuantizationOracle expected = QuantizationOracle.of(scheme, floatsOf(input), count);
+        try (Tensor floats = input.on(device);
+            QuantizedTensor quantized = scheme.quantize(floats);
+            Tensor back = quantized.to(FLOAT32)) {
+          assertHolds(quantized, expected, name);
+          expected.dequantized().assertHeldBy(back, i -> name);
+          assertThat(back.toDoubleArray()).as(name).matches(all -> allFinite(all), "finite");
+        }
+      }
+    }
+  }
+
+  @OnEveryDevice
+  void aDivergedBlockDoesNotHideAHugeOne(Device device) {
+    double[] values = new double[64];
+    values[0] = Double.NaN;
+    values[32] = -3.3e38;
+    try (Tensor floats = Codes.of(FLOAT32, values).on(device);
+        QuantizedTensor quantized = Quantization.parse("mxfp8").quantize(floats)) {
+      assertThat(quantized.codes().toFloatArray()[32]).isEqualTo(-240);
+    }
+  }
+
+  /** Release 0.1.0 stored such codes. A product beyond 2^128 stands for no float32. */
+  @OnEveryDevice
+  void storedCodesThatWereRoundedUpReadAsTheLargestFloat(Device device) {
+    float most = Float.MAX_VALUE;
+    float infinity = Float.POSITIVE_INFINITY;
+    assertReads(
+        device,
+        "mxfp8",
+        0x1p120f,
+        new double[] {256, -256, 240, 288},
+        most,
+        -most,
+        0x1.Ep127f,
+        infinity);
+    assertReads(
+        device,
+        "int8/32",
+        most / 127,
+        new double[] {127, -127, 1, -128},
+        most,
+        -most,
+        most / 127,
+        -infinity);
+    assertReads(
+        device,
+        "e5m2/32",
+        0x1p113f,
+        new double[] {32768, -32768, infinity, Double.NaN},
+        most,
+        -most,
+        infinity,
+        Float.NaN);
+  }
+
+  @OnEveryDevice
   void zeroBlocksHaveScaleOneAndDivergedOnesNan(Device device) {
     Codes input = Codes.of(FLOAT32, 0, -0.0, 1, Double.POSITIVE_INFINITY, 254, -127, Double.NaN);
     try (Tensor floats = input.on(device);
@@ -205,6 +273,39 @@ class QuantizationTest {
       assertThatIllegalArgumentException()
           .isThrownBy(() -> QuantizedTensor.wrap(scheme, flat.codes(), floats))
           .withMessageContaining("e8m0fnu scales of shape [1]");
+    }
+  }
+
+  private static boolean allFinite(double[] values) {
+    return Arrays.stream(values).allMatch(Double::isFinite);
+  }
+
+  /** Reads {@code codes}, repeated, in whole vectors and not, alone and as a reduction's inputs. */
+  private static void assertReads(
+      Device device, String name, float scale, double[] codes, float... expected) {
+    Quantization scheme = Quantization.parse(name);
+    Codes stored =
+        scheme.scaleType() == FLOAT32
+            ? Codes.of(FLOAT32, scale)
+            : new Codes(scheme.scaleType(), 1, new byte[] {(byte) (Math.getExponent(scale) + 127)});
+    for (int count : new int[] {128, 102}) {
+      float[] values = new float[count];
+      for (int i = 0; i < count; i++) {
+        values[i] = expected[i % expected.length];
+      }
+      try (Arena arena = new Arena(device)) {
+        QuantizedTensor quantized =
+            QuantizedTensor.wrap(
+                scheme,
+                arena.holding(Codes.of(scheme.codeType(), codes).repeatedTo(count), 0),
+                arena.holding(stored.repeatedTo(4), 0));
+        Tensor alone = arena.junk(FLOAT32, count, 0);
+        quantized.copyTo(alone);
+        assertThat(alone.toFloatArray()).as(name).containsExactly(values);
+        Tensor greatest = arena.junk(DataType.FLOAT64, count, 0);
+        Reduction.max().applyQuantized(List.of(quantized, quantized), greatest);
+        assertThat(greatest.toFloatArray()).as(name).containsExactly(values);
+      }
     }
   }
 

@@ -25,7 +25,7 @@ public record QuantizationOracle(Codes codes, Codes scales, Codes dequantized) {
     }
     DataType type = scheme.codeType();
     Codes codes =
-        Codes.generate(type, values.length, i -> codeFor(type, values[i] / scales[blockOf[i]]));
+        Codes.generate(type, values.length, i -> codeFor(type, values[i], scales[blockOf[i]]));
     return new QuantizationOracle(
         codes,
         Codes.generate(scheme.scaleType(), scales.length, i -> storedScale(scheme, scales[i])),
@@ -49,7 +49,8 @@ public record QuantizationOracle(Codes codes, Codes scales, Codes dequantized) {
     float largest =
         type == DataType.INT8 ? 127 : floatOf(Oracle.decode(type, Oracle.largestCode(type)));
     if (scheme.scaleRule() == Quantization.ScaleRule.FLOAT32) {
-      return Math.min(Math.max(amax / largest, Float.MIN_VALUE), Float.MAX_VALUE);
+      float scale = Math.min(Math.max(amax / largest, Float.MIN_VALUE), Float.MAX_VALUE);
+      return Float.isFinite(scale * largest) ? scale : Math.nextDown(scale);
     }
     int exponent = Math.getExponent((double) amax) - Math.getExponent(largest);
     if (scheme.scaleRule() == Quantization.ScaleRule.E8M0_UP) {
@@ -61,7 +62,13 @@ public record QuantizationOracle(Codes codes, Codes scales, Codes dequantized) {
     return Math.scalb(1f, Math.max(exponent, -127));
   }
 
-  private static BigInteger codeFor(DataType type, float scaled) {
+  private static BigInteger codeFor(DataType type, float value, float scale) {
+    BigInteger code = nearestCode(type, value / scale);
+    boolean overflows = Float.isInfinite(floatOf(Oracle.decode(type, code)) * scale);
+    return overflows ? code.subtract(BigInteger.ONE) : code;
+  }
+
+  private static BigInteger nearestCode(DataType type, float scaled) {
     double value =
         type == DataType.INT8 ? Math.max(-127, Math.min(127, Math.rint(scaled))) : scaled;
     return Oracle.encode(type, Real.of(value), Cast.of(Overflow.SATURATE), 0);
