@@ -1,5 +1,6 @@
 #include "cpu/memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "cpu/cgroup.h"
 
 namespace narrowcast::cpu {
 namespace {
@@ -24,17 +26,39 @@ constexpr int64_t kSmallestMapping = 2 * kHugePage;
 constexpr int64_t kOffsetStep = 4096 + 1024;
 constexpr int64_t kOffsets = 64;
 
+/// Reading what the process holds takes microseconds, so it is done once for this many new bytes.
+constexpr int64_t kBytesBetweenLooks = 8 << 20;
+
 std::atomic<int64_t> live_bytes{0};
+std::atomic<int64_t> bytes_since_look{0};
 std::atomic<uint32_t> mappings_made{0};
 
 int64_t memory_limit() {
-  int64_t limit = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    int64_t container = 0;
-    if (std::ifstream(path) >> container) limit = std::min(limit, container);
+  const int64_t machine = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::min(machine, cgroup::memory_bytes().value_or(machine));
+}
+
+/// The process's resident memory, less the mapped files, which Linux can drop.
+int64_t process_bytes() {
+  int64_t mapped = 0;
+  int64_t resident = 0;
+  int64_t of_files = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident >> of_files;
+  return (resident - of_files) * sysconf(_SC_PAGESIZE);
+}
+
+/// Tensors share the limit with the rest of the process, such as a JVM's heap, which would be
+/// killed before tensors alone reached it.
+bool process_has_room(int64_t bytes, int64_t limit) {
+  if ((bytes_since_look += bytes) < kBytesBetweenLooks) return true;
+  // For the bytes until the next look, and for page tables and the kernel's other needs.
+  const int64_t usable = limit - kBytesBetweenLooks - limit / 64;
+  if (process_bytes() + bytes > usable) {
+    malloc_trim(0);  // Small tensors that were freed may still be resident.
+    if (process_bytes() + bytes > usable) return false;
   }
-  return limit;
+  bytes_since_look = 0;
+  return true;
 }
 
 int64_t round_up(int64_t bytes, int64_t unit) { return (bytes + unit - 1) / unit * unit; }
@@ -69,13 +93,13 @@ void* allocate(int64_t bytes) {
   static const int64_t limit = memory_limit();
   const int64_t live = live_bytes;
   void* data = nullptr;
-  if (bytes <= limit - live) {
+  if (bytes <= limit - live && process_has_room(bytes, limit)) {
     data = bytes >= kSmallestMapping ? map_huge_pages(bytes) : allocate_from_heap(bytes);
   }
   if (data == nullptr) {
     fail(NCAST_OUT_OF_MEMORY, "too little memory for ", bytes,
-         " bytes on the cpu: open tensors hold ", live, " bytes, and the machine or container has ",
-         limit);
+         " bytes on the cpu: open tensors hold ", live, " bytes, the process has ", process_bytes(),
+         " in use, and the machine or container has ", limit);
   }
   live_bytes += bytes;
   return data;

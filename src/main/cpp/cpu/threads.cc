@@ -5,18 +5,22 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
-#include <system_error>
 #include <thread>
 
 #include "base/environment.h"
+#include "cpu/cgroup.h"
 
 namespace narrowcast::cpu {
 namespace {
 
 /// More threads than this add nothing to work that waits for memory.
 constexpr int kMostDefaultThreads = 16;
+
+/// A worker ends after this long with no job, so a host that has dropped the library keeps none.
+constexpr std::chrono::seconds kIdleTime{1};
 
 struct Job {
   const std::function<void(int64_t)>& task;
@@ -33,17 +37,11 @@ struct Job {
 /// it finishes even if none can start, or if they were lost in a fork.
 class Pool {
  public:
-  Pool() {
-    try {
-      for (int i = 1; i < thread_count(); ++i) std::thread([this] { serve(); }).detach();
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer workers will do
-    }
-  }
-
   void run(Job& job) {
     if (taken_.exchange(true)) return job.work();
     publish(&job);
     job_posted_.notify_all();
+    start_missing_workers();
     job.work();
     publish(nullptr);
     std::unique_lock lock(mutex_);
@@ -57,11 +55,18 @@ class Pool {
     job_ = job;
   }
 
-  [[noreturn]] void serve() {
+  void start_missing_workers() {
+    try {
+      for (; workers_ < thread_count() - 1; ++workers_) std::thread([this] { serve(); }).detach();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer workers will do
+    }
+  }
+
+  void serve() {
     pthread_setname_np(pthread_self(), "narrowcast");
     std::unique_lock lock(mutex_);
-    for (;;) {
-      job_posted_.wait(lock, [&] { return job_ != nullptr && job_->next < job_->count; });
+    const auto has_work = [&] { return job_ != nullptr && job_->next < job_->count; };
+    while (job_posted_.wait_for(lock, kIdleTime, has_work)) {
       Job& job = *job_;
       ++job.helpers;
       lock.unlock();
@@ -69,9 +74,11 @@ class Pool {
       lock.lock();
       if (--job.helpers == 0) helper_left_.notify_one();
     }
+    --workers_;
   }
 
   std::atomic<bool> taken_{false};
+  std::atomic<int> workers_{0};
   std::mutex mutex_;
   std::condition_variable job_posted_;
   std::condition_variable helper_left_;
@@ -79,9 +86,12 @@ class Pool {
 };
 
 int default_thread_count() {
+  int64_t count = kMostDefaultThreads;
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return kMostDefaultThreads;
-  return std::min(CPU_COUNT(&allowed), kMostDefaultThreads);
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    count = std::min<int64_t>(count, CPU_COUNT(&allowed));
+  }
+  return static_cast<int>(std::min(count, cgroup::cores().value_or(count)));
 }
 
 }  // namespace

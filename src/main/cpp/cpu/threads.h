@@ -8,7 +8,8 @@
 
 namespace narrowcast::cpu {
 
-/// How many threads share a large call, the caller included: NARROWCAST_THREADS, or the cores.
+/// How many threads share a large call, the caller included: NARROWCAST_THREADS, or the cores
+/// that the process's affinity and its cgroup's quota allow.
 int thread_count();
 
 /// Runs `task(0)` to `task(count - 1)` on the caller and on any idle workers. Tasks must not throw.
