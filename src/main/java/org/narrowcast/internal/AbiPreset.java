@@ -29,6 +29,17 @@ import org.bytedeco.javacpp.tools.InfoMapper;
     })
 @NoException
 public class AbiPreset implements InfoMapper {
+  /**
+   * Hides JavaCPP's {@code Loader} from the generated classes, whose static initializers call it. A
+   * class whose initializer has failed is lost for good, so {@code NativeLibrary} does the loading,
+   * and can try again.
+   */
+  static final class Loader {
+    private Loader() {}
+
+    static void load() {}
+  }
+
   @Override
   public void map(InfoMap infoMap) {
     infoMap

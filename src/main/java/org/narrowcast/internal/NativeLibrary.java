@@ -12,15 +12,16 @@ import org.jspecify.annotations.Nullable;
 
 /** Loads the native library, and reads the memory that it points to. */
 public final class NativeLibrary {
-  @SuppressWarnings("StaticAssignmentOfThrowable") // It is the cause of each later refusal.
-  private static final @Nullable LinkageError FAILURE = tryToLoad();
+  private static volatile boolean isLoaded;
 
   private NativeLibrary() {}
 
-  /** Loads the library on first use, and throws the reason each time if that failed. */
+  /**
+   * Loads the library on first use. If that fails it throws the reason, and tries again next time.
+   */
   public static void require() {
-    if (FAILURE != null) {
-      throw new UnsupportedOperationException(explain(FAILURE), FAILURE);
+    if (!isLoaded) {
+      load();
     }
   }
 
@@ -40,6 +41,27 @@ public final class NativeLibrary {
   /** Returns the UTF-8 text that starts at {@code pointer} and ends at a zero byte. */
   public static String textAt(BytePointer pointer) {
     return pointer.getString(UTF_8);
+  }
+
+  /** An interrupt breaks the lock on JavaCPP's cache, so it is put off until the load is over. */
+  private static synchronized void load() {
+    boolean wasInterrupted = Thread.interrupted();
+    try {
+      while (!isLoaded) {
+        LinkageError failure = tryToLoad();
+        if (failure == null) {
+          isLoaded = true;
+        } else if (Thread.interrupted()) {
+          wasInterrupted = true;
+        } else {
+          throw new UnsupportedOperationException(explain(failure), failure);
+        }
+      }
+    } finally {
+      if (wasInterrupted) {
+        Thread.currentThread().interrupt();
+      }
+    }
   }
 
   private static @Nullable LinkageError tryToLoad() {
