@@ -38,8 +38,12 @@ record HeapArray(Object array, DataType type, long count) {
     return new HeapArray(codes, type, count);
   }
 
-  /** Returns the length of an array that holds {@code length} values of a tensor, if one can. */
+  /**
+   * Returns the length of an array that holds {@code length} values of a tensor, if one can. The
+   * tensor must be open, so that no array is made in vain.
+   */
   static int lengthFor(Tensor tensor, long length) {
+    tensor.memory.handle().requireOpen();
     if (length > Integer.MAX_VALUE - 8) {
       throw new IllegalArgumentException(
           tensor + " needs " + length + " entries, too many for a Java array; read it in slices");

@@ -94,6 +94,7 @@ public final class QuantizedTensor implements AutoCloseable {
 
   /** Returns a new tensor of the dequantized values, which the caller closes. */
   public Tensor to(DataType type) {
+    codes.memory.handle().requireOpen();
     return Tensor.zeros(type, codes.device(), codes.shape()).filled(this::copyTo);
   }
 

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.Arrays;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -56,7 +57,8 @@ public final class Tensor implements AutoCloseable {
   public static Tensor zeros(DataType type, Device device, long... shape) {
     long[] sides = shape.clone();
     Memory memory =
-        Allocations.allocate(type, device, Shapes.count(sides), describer(type, device, sides));
+        Allocator.of(requireNonNull(device, "device"))
+            .allocate(type, Shapes.count(sides), describer(type, device, sides));
     return new Tensor(memory, true, memory.address(), type, device, sides);
   }
 
@@ -74,18 +76,21 @@ public final class Tensor implements AutoCloseable {
    * Shares a direct buffer's memory from its position to its limit. The tensor keeps the buffer
    * alive, and can be written unless the buffer is read-only.
    *
-   * <p>The bytes are read as little-endian whatever the buffer's {@link ByteBuffer#order()}, so set
-   * that before putting numbers in. Memory that can be taken away behind a buffer (a closed arena,
-   * a mapped file that is truncated) must outlive the tensor.
+   * <p>If the buffer comes from an arena, a call made after the arena is closed throws {@link
+   * IllegalStateException}. The arena must not be closed during a call, nor a mapped file
+   * truncated.
+   *
+   * @throws IllegalArgumentException if the type is wider than a byte, and the buffer's {@link
+   *     ByteBuffer#order()} is not little-endian. Java's default is big-endian.
    */
   public static Tensor wrap(ByteBuffer direct, DataType type) {
-    ByteBuffer bytes = direct.slice();
-    if (!bytes.isDirect()) {
+    if (!direct.isDirect()) {
       throw new IllegalArgumentException(
           "a heap buffer can move, so it cannot be wrapped; use ByteBuffer.allocateDirect or copyFrom");
     }
-    long[] shape = {elementsIn(8L * bytes.remaining(), type)};
-    Memory memory = Allocations.share(bytes, describer(type, Device.CPU, shape));
+    long[] shape = {elementsIn(8L * direct.remaining(), type)};
+    requireByteOrderFits(direct.order() == ByteOrder.BIG_ENDIAN, type);
+    Memory memory = ForeignMemory.share(direct, describer(type, Device.CPU, shape));
     return new Tensor(memory, true, memory.address(), type, Device.CPU, shape);
   }
 
@@ -103,7 +108,7 @@ public final class Tensor implements AutoCloseable {
           describer(type, device, sides).get() + " cannot be at address 0");
     }
     Memory memory =
-        Allocations.adopt(
+        ForeignMemory.adopt(
             address, device, requireNonNull(release, "release"), describer(type, device, sides));
     return new Tensor(memory, true, address, type, device, sides);
   }
@@ -171,8 +176,12 @@ public final class Tensor implements AutoCloseable {
   /**
    * Returns the same bits read as another type, sharing this memory. The shape stays if the types
    * are equally wide, and is one dimension otherwise.
+   *
+   * @throws IllegalArgumentException for a type wider than a byte, if this wraps a big-endian
+   *     buffer
    */
   public Tensor view(DataType other) {
+    requireByteOrderFits(memory.isBigEndian(), other);
     long[] sides =
         other.bits() == type.bits() ? shape : new long[] {elementsIn(8 * byteSize(), other)};
     return new Tensor(memory, false, address(), other, device, sides);
@@ -227,6 +236,7 @@ public final class Tensor implements AutoCloseable {
 
   /** Casts the values into this tensor, rounding each once, however wide the type. */
   public void copyFrom(BigDecimal[] values) {
+    memory.handle().requireOpen();
     try (Tensor wide = zeros(DataType.FLOAT128, Device.CPU, values.length)) {
       wide.copyFrom(Decimals.encode(values, type.part() != DataType.FLOAT128));
       parts().copyFrom(wide);
@@ -331,6 +341,17 @@ public final class Tensor implements AutoCloseable {
     } catch (RuntimeException | Error e) {
       close();
       throw e;
+    }
+  }
+
+  private static void requireByteOrderFits(boolean isBigEndian, DataType type) {
+    if (isBigEndian && type.bits() > 8) {
+      throw new IllegalArgumentException(
+          "the buffer is big-endian, but tensors of "
+              + type
+              + " are little-endian; call"
+              + " order(ByteOrder.LITTLE_ENDIAN) before you put numbers in, and again after slice,"
+              + " duplicate or asReadOnlyBuffer, which reset the order");
     }
   }
 

@@ -95,6 +95,44 @@ class TensorTest {
   }
 
   @Test
+  void aBigEndianBufferServesOnlyTypesOfAByteOrLess() {
+    ByteBuffer buffer = ByteBuffer.allocateDirect(32).put(0, (byte) 7);
+    try (Tensor bytes = Tensor.wrap(buffer, DataType.UINT8)) {
+      assertThat(bytes.toLongArray()).startsWith(7, 0);
+      for (DataType type : DataType.values()) {
+        if (type.bits() <= 8) {
+          Tensor.wrap(buffer, type).close();
+          assertThat(bytes.view(type).toByteArray()).startsWith(7, 0);
+          continue;
+        }
+        assertThatIllegalArgumentException()
+            .isThrownBy(() -> Tensor.wrap(buffer, type))
+            .withMessageContaining("order(ByteOrder.LITTLE_ENDIAN)");
+        assertThatIllegalArgumentException()
+            .isThrownBy(() -> bytes.slice(0, 32).view(type))
+            .withMessageContaining("order(ByteOrder.LITTLE_ENDIAN)");
+      }
+    }
+  }
+
+  @Test
+  void aClosedTensorSaysSoBeforeAnArrayIsMadeForIt() {
+    // No heap would hold these arrays. The address is never read.
+    Tensor huge = Tensor.wrapAddress(64, DataType.UINT8, Device.CPU, () -> {}, 1L << 40);
+    huge.close();
+    List<Runnable> reads =
+        List.of(
+            huge::toByteArray,
+            huge::toFloatArray,
+            huge::toDoubleArray,
+            huge::toLongArray,
+            huge::toBigDecimalArray);
+    for (Runnable read : reads) {
+      assertThatIllegalStateException().isThrownBy(read::run).withMessageContaining("is closed");
+    }
+  }
+
+  @Test
   void buffersThatCannotServeAreRefused() {
     assertThatIllegalArgumentException()
         .isThrownBy(() -> Tensor.wrap(ByteBuffer.allocate(4), FLOAT32))
@@ -102,8 +140,12 @@ class TensorTest {
     assertThatIllegalArgumentException()
         .isThrownBy(() -> Tensor.wrap(ByteBuffer.allocateDirect(6), FLOAT32))
         .withMessageContaining("6 bytes");
-    try (Tensor readOnly = Tensor.wrap(ByteBuffer.allocateDirect(4).asReadOnlyBuffer(), FLOAT32);
-        Tensor empty = Tensor.wrap(ByteBuffer.allocateDirect(0), FLOAT32)) {
+    try (Tensor readOnly =
+            Tensor.wrap(
+                ByteBuffer.allocateDirect(4).asReadOnlyBuffer().order(ByteOrder.LITTLE_ENDIAN),
+                FLOAT32);
+        Tensor empty =
+            Tensor.wrap(ByteBuffer.allocateDirect(0).order(ByteOrder.LITTLE_ENDIAN), FLOAT32)) {
       assertThat(readOnly.toFloatArray()).containsExactly(0);
       assertThat(empty.toFloatArray()).isEmpty();
       assertThatIllegalArgumentException()

@@ -13,8 +13,9 @@ import org.narrowcast.Tensor;
  * @param handle guards the memory
  * @param address where it starts
  * @param writable false for a read-only buffer
+ * @param isBigEndian true for a buffer in that order, which holds only types of a byte or less
  */
-public record Memory(Handle handle, long address, boolean writable) {
+public record Memory(Handle handle, long address, boolean writable, boolean isBigEndian) {
   private static @Nullable Function<Tensor, Memory> finder;
   private static @Nullable BiFunction<Tensor, Memory, Tensor> mover;
 
@@ -28,7 +29,8 @@ public record Memory(Handle handle, long address, boolean writable) {
   /** Returns the same tensor, owner or not, refusing to be written. */
   public static Tensor readOnly(Tensor tensor) {
     Memory memory = of(tensor);
-    return requireNonNull(mover).apply(tensor, new Memory(memory.handle, memory.address, false));
+    return requireNonNull(mover)
+        .apply(tensor, new Memory(memory.handle, memory.address, false, memory.isBigEndian));
   }
 
   /** Returns this memory, or throws if {@code tensor}, which lies in it, cannot be written. */

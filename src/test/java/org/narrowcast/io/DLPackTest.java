@@ -99,7 +99,8 @@ class DLPackTest {
 
   @Test
   void readOnlyHoldsBothWays() {
-    ByteBuffer bytes = ByteBuffer.allocateDirect(4).asReadOnlyBuffer();
+    ByteBuffer bytes =
+        ByteBuffer.allocateDirect(4).asReadOnlyBuffer().order(ByteOrder.LITTLE_ENDIAN);
     try (Tensor original = Tensor.wrap(bytes, DataType.FLOAT32)) {
       long address = DLPack.toAddress(original);
       assertThat(NativeLibrary.bytesAt(address, SIZE).getLong(FLAGS)).isEqualTo(1);

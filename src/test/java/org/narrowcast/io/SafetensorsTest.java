@@ -14,6 +14,7 @@ import static org.narrowcast.io.Samples.values;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HexFormat;
@@ -123,7 +124,10 @@ class SafetensorsTest {
   void everyTypeKeepsItsBitsNamesAndShapes(DataType type) throws IOException {
     byte[] bits = new byte[(int) type.byteSize(6)];
     new Random(type.id()).nextBytes(bits);
-    Tensor six = Tensor.wrap(ByteBuffer.allocateDirect(bits.length).put(bits).flip(), type);
+    Tensor six =
+        Tensor.wrap(
+            ByteBuffer.allocateDirect(bits.length).order(ByteOrder.LITTLE_ENDIAN).put(bits).flip(),
+            type);
     String odd = "poids/\u91cd\u307f \"<&>\\\n\ud83d\ude00";
     Map<String, Tensor> tensors =
         Map.of(

@@ -5,6 +5,7 @@ import ai.djl.ndarray.NDManager;
 import ai.djl.ndarray.index.NDIndex;
 import ai.djl.ndarray.types.Shape;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.function.Consumer;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
@@ -113,6 +114,7 @@ public final class DjlTensors {
               .formatted(alias.getShape(), size));
     }
     ByteBuffer bytes = size == 0 ? ByteBuffer.allocateDirect(0) : alias.toByteBuffer(true);
-    return Tensor.wrap(writable ? bytes : bytes.asReadOnlyBuffer(), type);
+    ByteBuffer shared = writable ? bytes : bytes.asReadOnlyBuffer();
+    return Tensor.wrap(shared.order(ByteOrder.nativeOrder()), type);
   }
 }

@@ -2,6 +2,7 @@ package org.narrowcast;
 
 import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
@@ -11,37 +12,28 @@ import org.narrowcast.internal.Handle;
 import org.narrowcast.internal.Memory;
 import org.narrowcast.internal.NativeLibrary;
 
-/** The three sources of a tensor's memory, each with its way of letting go. */
-final class Allocations {
+/** Memory that a tensor takes from elsewhere, each kind with its way of letting go. */
+final class ForeignMemory {
   private static final int RETRY_MILLISECONDS = 10;
 
-  private Allocations() {}
-
-  static Memory allocate(DataType type, Device device, long count, Supplier<String> description) {
-    long address;
-    try (Call call = Call.begin()) {
-      address = call.allocate(count, type, device);
-    }
-    Runnable free =
-        () -> {
-          try (Call call = Call.begin()) {
-            Call.check(Abi.ncast_free(call.buffer(address, count, type, device)));
-          }
-        };
-    return new Memory(new Handle(description, free), address, true);
-  }
+  private ForeignMemory() {}
 
   @SuppressWarnings("ReachabilityFenceUsage") // The action exists only to hold the buffer.
   static Memory share(ByteBuffer direct, Supplier<String> description) {
-    long address = NativeLibrary.addressOf(direct);
+    ByteBuffer bytes = direct.slice();
+    long address = NativeLibrary.addressOf(bytes);
     // The handle holds this action, and so keeps the buffer from the collector.
-    Handle handle = new Handle(description, () -> Reference.reachabilityFence(direct));
-    return new Memory(handle, address, !direct.isReadOnly());
+    Handle handle =
+        new Handle(description, () -> Reference.reachabilityFence(bytes), Arenas.watch(bytes));
+    return new Memory(handle, address, !bytes.isReadOnly(), direct.order() == ByteOrder.BIG_ENDIAN);
   }
 
   static Memory adopt(long address, Device device, Runnable release, Supplier<String> description) {
     return new Memory(
-        new Handle(description, () -> releaseAfterQueuedWork(device, release)), address, true);
+        new Handle(description, () -> releaseAfterQueuedWork(device, release)),
+        address,
+        true,
+        false);
   }
 
   /** Queued work may be waiting for this very thread's next collective; then it tries later. */
