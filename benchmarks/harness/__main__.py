@@ -14,7 +14,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from . import kernel_rows, process_rows, tables
+from . import default_rows, kernel_rows, process_rows, tables
 from .measure import FAILED, Referee
 from .results import Results, read_folder
 from .rows import Row
@@ -96,7 +96,7 @@ def publish(rows: list[Row], files: list[Path]) -> None:
 def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     arguments = parse_arguments()
-    rows = [*kernel_rows.rows(), *process_rows.rows()]
+    rows = [*kernel_rows.rows(), *default_rows.rows(), *process_rows.rows()]
     if arguments.publish is not None:
         publish(rows, arguments.publish)
         return 0

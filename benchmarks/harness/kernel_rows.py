@@ -61,9 +61,6 @@ def sums(device: str) -> Iterator[Row]:
     for name in ("e4m3b15", "e4m3b15fn", "e5m2", "bfloat16", "float32"):
         work = sum_of(8, name).on(device)
         yield work.row("sum", work.copy(targets.get(name)))
-    for name, most in (("e4m3fn", 1.3), ("float32", 4)):
-        wide = sum_of(8, name).on(device).side("the wide sum")
-        yield sum_of(8, name, "exact").on(device).row("sum", Versus(wide, most, Kind.COST))
 
 
 def many_ways(ways: int, accumulator: str, device: str) -> Row:

@@ -9,7 +9,7 @@ IN_CACHE, ON_CPU, ON_GPU = 1 << 15, 1 << 26, 1 << 28
 
 
 def width(type_name: str) -> int:
-    return {"float32": 4, "float16": 2, "bfloat16": 2}.get(type_name, 1)
+    return {"float64": 8, "float32": 4, "float16": 2, "bfloat16": 2}.get(type_name, 1)
 
 
 @dataclass(frozen=True)

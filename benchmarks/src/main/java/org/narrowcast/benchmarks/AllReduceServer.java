@@ -7,8 +7,8 @@ import org.narrowcast.Tensor;
 import org.narrowcast.collective.Communicator;
 
 /**
- * One rank that times {@code allreduce TYPE [WIRE]}. It has the loop of {@code peers/allreduce.cc}
- * and not JMH, whose threads would take the other ranks' cores.
+ * One rank that times {@code allreduce TYPE [wide|WIRE]}. It has the loop of {@code
+ * peers/allreduce.cc} and not JMH, whose threads would take the other ranks' cores.
  */
 public final class AllReduceServer {
   private AllReduceServer() {}
@@ -23,8 +23,11 @@ public final class AllReduceServer {
   private static Server.Prepared prepare(Communicator world, Job job, Inputs inputs) {
     Tensor input = inputs.input(job.type(1), world.rank());
     Tensor output = inputs.output(job.type(1));
-    Reduction wide = Reduction.sum().wide();
-    Reduction sum = job.words().size() > 2 ? wide.wire(Quantization.parse(job.word(2))) : wide;
+    String option = job.words().size() > 2 ? job.word(2) : "default";
+    Reduction sum =
+        option.equals("default") || option.equals("wide")
+            ? Workloads.sumIn(option)
+            : Reduction.sum().wire(Quantization.parse(option));
     Runnable call = () -> world.allReduce(input, output, sum);
     return (quantity, calls) -> {
       repeat(call, calls / 8); // The ranks have slept since their last turn.

@@ -23,6 +23,7 @@ public final class Samples {
     write(Path.of(arguments[1], "normal"), normal(1));
     // For the types that end near 1: a sum of 64 rarely clips.
     write(Path.of(arguments[1], "small"), normal(1.0 / 32));
+    write(Path.of(arguments[1], "heavy-tailed"), heavyTailed());
     write(Path.of(arguments[1], "gradients"), gradients(Path.of(arguments[0])));
   }
 
@@ -48,6 +49,16 @@ public final class Samples {
     FloatBuffer values = FloatBuffer.allocate(NORMAL_COUNT);
     while (values.hasRemaining()) {
       values.put((float) (deviation * random.nextGaussian()));
+    }
+    return values.flip();
+  }
+
+  /** Normal values with log-normal sizes: one in a hundred is over 100 times the median. */
+  private static FloatBuffer heavyTailed() {
+    Random random = new Random(1);
+    FloatBuffer values = FloatBuffer.allocate(NORMAL_COUNT);
+    while (values.hasRemaining()) {
+      values.put((float) (random.nextGaussian() * Math.exp(2 * random.nextGaussian()) / 64));
     }
     return values.flip();
   }

@@ -148,9 +148,10 @@ final class Workloads {
     }
   }
 
-  private static Reduction sumIn(String accumulator) {
+  static Reduction sumIn(String accumulator) {
     return switch (accumulator) {
-      case "auto" -> Reduction.sum();
+      case "default" -> Reduction.sum();
+      case "auto" -> Reduction.sum().auto();
       case "wide" -> Reduction.sum().wide();
       case "exact" -> Reduction.sum().exact();
       default -> Reduction.sum().accumulateIn(DataType.parse(accumulator));

@@ -1,0 +1,63 @@
+"""The rows that time the default sum, which is rounded once, against `wide()`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .lineup import GpuRanks, Kernels
+from .process_rows import allreduce
+from .rows import KIB, MIB, OURS, Kind, Row, Side, Versus, size_name
+from .work import Work, sum_of, width
+
+WIDE = "wide()"
+DATA = ("gradients", "heavy-tailed")
+ALLREDUCE_BYTES = (8, 4 * KIB, 64 * KIB, MIB, 64 * MIB)
+
+
+def sum_row(group: str, work: Work, target: float | None, jvm: Kernels = Kernels()) -> Row:
+    wide = replace(work, words=work.words.replace("default", "wide")).side(WIDE, jvm)
+    row = work.row(group, Versus(wide, target, Kind.COST), ours=work.side(jvm=jvm))
+    return replace(row, turns=5)
+
+
+def default_sum(ways: int, name: str, data: str, device: str, input_bytes: int) -> Work:
+    work = sum_of(ways, name, "default").on(device).of(input_bytes // ways // width(name))
+    return replace(work, title=f"{ways}-way {name}, {data}", data=data)
+
+
+def sums() -> Iterator[Row]:
+    floats = ("float16", "bfloat16", "float32", "float64")
+    for device, names, target, of_float64, input_bytes in (
+        ("cuda", ("e4m3fn", "e5m2", *floats), 1.05, 1.5, 2048 * MIB),
+        ("cpu", floats, 1.3, 2, 512 * MIB),
+    ):
+        for name in names:
+            for ways in (2, 8, 64):
+                for data in DATA:
+                    work = default_sum(ways, name, data, device, input_bytes)
+                    yield sum_row("default", work, of_float64 if name == "float64" else target)
+    for name in floats:
+        yield sum_row("default in cache", default_sum(8, name, DATA[1], "cpu", 256 * KIB), None)
+    for name in floats:
+        work = default_sum(8, name, DATA[1], "cpu", 512 * MIB)
+        yield sum_row("default avx2", work, 2 if name == "float64" else 1.3, Kernels(target="avx2"))
+
+
+def allreduces() -> Iterator[Row]:
+    for ranks in (2, 8):
+        for name in ("bfloat16", "float32"):
+            titles = {size: f"{ranks} ranks, {name}, {size_name(size)}" for size in ALLREDUCE_BYTES}
+            for size, title in titles.items():
+                ours = allreduce("shm", ranks, size * 4 // width(name), name)
+                ours = replace(ours, job=ours.job.replace("normal", DATA[1]))
+                wide = Versus(Side(WIDE, ours.contender, ours.job + " wide"), 1.15, Kind.COST)
+                yield Row("default allreduce", title, ours, (wide,), turns=15)
+            options = f"-np {ranks} --threads -d {name} -b 8 -e 64M -f 2 -w 20 -n 200"
+            streams, wide_streams = GpuRanks(options), GpuRanks(options + " --accumulate wide")
+            for size, title in titles.items():
+                wide = Versus(Side(WIDE, wide_streams, f"time {size}"), 1.15, Kind.COST)
+                ours = Side(OURS, streams, f"time {size}")
+                yield Row("gpu default allreduce", title, ours, (wide,), turns=3)
+
+
+def rows() -> Iterator[Row]:
+    yield from (*sums(), *allreduces())
