@@ -5,7 +5,7 @@
     torchrun --nproc-per-node 3 examples/torch_distributed.py --require-oracle   # the shim
 
 It checks each collective and a training loop, then compares narrow sums and averages with an
-oracle on the CPU: add in float32, in rank order, and round once.
+oracle on the CPU: the true result, rounded once.
 """
 
 import argparse
@@ -121,13 +121,21 @@ def check_training(rank: int, size: int) -> None:
     torch.testing.assert_close(list(together.parameters()), list(alone.parameters()))
 
 
+def rounded_once(values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """The nearest values of a type, in float64. PyTorch's own cast rounds to float32 first."""
+    info = torch.finfo(dtype)
+    _, exponent = torch.frexp(values.abs().clamp(min=info.smallest_normal))
+    step = torch.ldexp(torch.full_like(values, info.eps), exponent - 1)
+    return (values / step).round() * step
+
+
 def compare_with_oracle(rank: int, size: int, dtype: torch.dtype, op: str) -> tuple[str, int]:
     """Returns a row of the table, and how many elements of this rank differ from the oracle."""
     generator = torch.Generator().manual_seed(1)
     inputs = [torch.randn(COUNT, generator=generator).to(dtype) for _ in range(size)]
     divisor = torch.full([COUNT], size if op == "avg" else 1)
     truth = sum(each.double() for each in inputs) / divisor
-    oracle = (sum(each.float() for each in inputs) / divisor).to(dtype).double()
+    oracle = rounded_once(truth, dtype)
 
     data = inputs[rank].cuda()
     dist.all_reduce(data, op=dist.ReduceOp.AVG if op == "avg" else dist.ReduceOp.SUM)

@@ -49,8 +49,7 @@ Scheme read_scheme(const ncast_scheme& scheme) {
 
 ReduceRequest read_reduction(const ncast_reduce_options* options) {
   const auto given = read_options(options, "the reduce options");
-  const Accumulate accumulate =
-      read_enum(given.accumulate, Accumulate::kNamed, "way to accumulate");
+  const Accumulate accumulate = read_enum(given.accumulate, Accumulate::kAuto, "way to accumulate");
   return {read_enum(given.op, Operator::kLogicalXor, "operator"), accumulate,
           accumulate == Accumulate::kNamed ? &read_type(given.accumulator_type) : nullptr,
           read_cast(given.cast)};

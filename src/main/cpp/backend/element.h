@@ -3,47 +3,13 @@
 #include <cstdint>
 
 #include "backend/cast_plan.h"
+#include "backend/exact_element.h"
+#include "backend/load_store.h"
 #include "backend/reduce_plan.h"
-#include "format/exact.h"
-#include "format/exact_sum.h"
-#include "format/narrow_codec.h"
 
 /// Casts and reductions of one element, for any plan. Both backends use these for whatever has no
 /// vector path. `i` counts elements; `first_index` is the position of element 0 in the whole call.
 namespace narrowcast {
-
-HOST_DEVICE_CALL Exact load_exact(const Format& format, const void* data, int64_t i) {
-  return decode(format, load_bits(format, data, i));
-}
-
-HOST_DEVICE_CALL void store_exact(const Encoding& encoding, void* data, int64_t i,
-                                  const Exact& value, int64_t index) {
-  store_bits(encoding.format, data, i, encode(encoding, value, Noise::of(encoding, index)));
-}
-
-/// Exact for every format that float64 holds.
-HOST_DEVICE double load_double(const Format& format, const void* data, int64_t i) {
-  if (format.id == NCAST_FLOAT64) return load<double>(data, i);
-  if (format.id == NCAST_FLOAT32) return load<float>(data, i);
-  if (format.is_narrow_float()) {
-    return NarrowCodec(format).decode(static_cast<uint32_t>(load_bits(format, data, i)));
-  }
-  return nearest_double(load_exact(format, data, i));
-}
-
-HOST_DEVICE void store_double(const Encoding& encoding, void* data, int64_t i, double value,
-                              int64_t index) {
-  const Format& format = encoding.format;
-  if (format.id == NCAST_FLOAT64 && encoding.is_ieee_default()) {
-    store(data, i, canonical(value));
-  } else if (format.id == NCAST_FLOAT32 && encoding.is_ieee_default()) {
-    store(data, i, canonical(static_cast<float>(value)));
-  } else if (format.is_narrow_float() && encoding.rounding != Rounding::kStochastic) {
-    store_bits(format, data, i, NarrowCodec(encoding).encode(round_to_odd_float(value), 0));
-  } else {
-    store_exact(encoding, data, i, exact_value(value), index);
-  }
-}
 
 HOST_DEVICE void cast_element(const CastPlan& plan, const void* input, void* output, int64_t i,
                               int64_t first_index) {
@@ -61,25 +27,7 @@ HOST_DEVICE void cast_element(const CastPlan& plan, const void* input, void* out
   }
 }
 
-/// The exact sum or average of real value `i`.
-template <class Inputs>
-HOST_DEVICE_CALL Exact sum_without_rounding(const ReducePlan& plan, const Inputs& inputs,
-                                            int64_t i) {
-  ExactSum sum;
-  for (int k = 0; k < plan.input_count; ++k) sum.add(load_double(plan.input, inputs[k], i));
-  return sum.finish(plan.divisor());
-}
-
 namespace element_detail {
-
-/// `a + b`, with its last bit set if it is inexact, so that a later rounding sees the true sum.
-HOST_DEVICE double add_to_odd(double a, double b) {
-  const double sum = a + b;
-  const double b_taken = sum - a;
-  const double lost = (a - (sum - b_taken)) + (b - b_taken);
-  if (!(lost < 0 || lost > 0)) return sum;
-  return bit_cast<double>((bit_cast<uint64_t>(sum) - ((lost < 0) != (sum < 0) ? 1 : 0)) | 1);
-}
 
 /// `a op b` as a float accumulator of at most 64 bits computes it.
 HOST_DEVICE_CALL double step(const Encoding& accumulator, Operator op, double a, double b,
@@ -146,7 +94,7 @@ HOST_DEVICE void fold_integers(const ReducePlan& plan, const Inputs& inputs, voi
   Int128 result = widen_integer(plan.input, load_bits(plan.input, inputs[0], i));
   for (int k = 1; k < plan.input_count; ++k) {
     const Int128 next = widen_integer(plan.input, load_bits(plan.input, inputs[k], i));
-    if (plan.method == Method::kExactIntegers) {
+    if (plan.method != Method::kNative) {
       result += next;
     } else if (plan.op == Operator::kMin || plan.op == Operator::kMax) {
       result = plan.op == Operator::kMin ? lesser(result, next) : greater(result, next);
@@ -156,22 +104,10 @@ HOST_DEVICE void fold_integers(const ReducePlan& plan, const Inputs& inputs, voi
           combine(plan.op, static_cast<uint64_t>(result), static_cast<uint64_t>(next)));
     }
   }
-  if (plan.op == Operator::kAvg) result /= plan.input_count;
-  store_exact(plan.output, output, i, Exact::of(result), index);
-}
-
-template <class Inputs>
-HOST_DEVICE void sum_exactly(const ReducePlan& plan, const Inputs& inputs, void* output, int64_t i,
-                             int64_t index) {
-  double sum = load_double(plan.input, inputs[0], i);
-  bool is_exact = plan.can_divide_in(format_of<NCAST_FLOAT64>());
-  for (int k = 1; k < plan.input_count && is_exact; ++k) {
-    const double next = load_double(plan.input, inputs[k], i);
-    is_exact = is_exact_sum(sum, next, sum + next);
-    sum += next;
-  }
-  if (is_exact) return store_double(plan.output, output, i, sum / plan.divisor(), index);
-  store_exact(plan.output, output, i, sum_without_rounding(plan, inputs, i), index);
+  const Exact value = plan.method == Method::kIntegerRatio
+                          ? Exact::ratio(result, plan.divisor())
+                          : Exact::of(plan.divisor() == 1 ? result : result / plan.divisor());
+  store_exact(plan.output, output, i, value, index);
 }
 
 }  // namespace element_detail
@@ -187,7 +123,7 @@ HOST_DEVICE void reduce_element(const ReducePlan& plan, const Inputs& inputs, vo
   }
   for (int64_t at = i * plan.parts; at < (i + 1) * plan.parts; ++at) {
     if (plan.method == Method::kExactFloats) {
-      element_detail::sum_exactly(plan, inputs, output, at, first_part + at);
+      store_true_sum(plan, inputs, at, output, at, first_part + at);
     } else if (plan.accumulator.format.is_float()) {
       element_detail::fold_floats(plan, inputs, output, at, first_part + at);
     } else {

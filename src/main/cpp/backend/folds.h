@@ -5,6 +5,8 @@
 
 #include "backend/element.h"
 #include "backend/fold_plan.h"
+#include "format/compensated_sum.h"
+#include "format/exact_sum.h"
 
 /// The running state of each kind of fold: what it starts as, how two merge, and the result.
 ///

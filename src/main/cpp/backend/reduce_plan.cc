@@ -68,19 +68,48 @@ bool can_be_exact(const Format& input, Operator op) {
 
 /// Whether plain arithmetic in `wide` already gives the exact sum or average, cast once.
 bool is_exact_in(const Format& wide, const ReducePlan& plan) {
-  const int span = plan.input.max_exponent() + 1 - plan.input.min_exponent();
+  const Format& input = plan.input;
+  const int span =
+      input.is_integer() ? input.bits : input.max_exponent() + 1 - input.min_exponent();
   return span + plan.carry_bits() <= wide.fraction_bits + 1 && plan.can_divide_in(wide);
 }
 
-void choose_exact_method(ReducePlan& plan) {
-  plan.method = Method::kNative;
-  if (plan.input.is_integer()) {
-    plan.accumulator = Encoding::nearest(kFormats[NCAST_INT64]);
-    if (plan.input.bits == 64) plan.method = Method::kExactIntegers;
-  } else {
-    const Format& wide = is_exact_in(kFloat32, plan) ? kFloat32 : kFloat64;
-    plan.accumulator = Encoding::nearest(wide);
-    if (!is_exact_in(wide, plan)) plan.method = Method::kExactFloats;
+/// Whether at most one addition in `wide` does, though it may round.
+///
+/// If the output is `wide`, that rounding is the cast. If it is the inputs' narrow type, float32
+/// has twice its digits and two more, so rounding twice does no harm. Halving rounds nothing, but
+/// the sum before it may overflow.
+bool is_one_step_in(const Format& wide, const ReducePlan& plan) {
+  const Format& input = plan.input;
+  if (plan.input_count > 2 || !holds_every_value(wide, input)) return false;
+  if (plan.input_count == 1) return true;
+  const int output = plan.output.format.id;
+  return plan.output.rounding == Rounding::kNearestEven &&
+         (output == wide.id || output == input.id) &&
+         (plan.divisor() == 1 || input.max_exponent() < wide.max_exponent());
+}
+
+void choose_exact_float_method(ReducePlan& plan) {
+  // A narrow output is quicker to bound in float32 than to sum in float64.
+  const Format& wide = plan.output.format.bits > 32 || plan.input.bits > 32 ? kFloat64 : kFloat32;
+  for (const Format* accumulator : {&kFloat32, &wide}) {
+    if (is_exact_in(*accumulator, plan) || is_one_step_in(*accumulator, plan)) {
+      plan.accumulator = Encoding::nearest(*accumulator);
+      return;
+    }
+  }
+  plan.accumulator = Encoding::nearest(kFloat64);
+  plan.method = Method::kExactFloats;
+}
+
+void choose_exact_integer_method(ReducePlan& plan, bool keeps_fraction) {
+  plan.accumulator = Encoding::nearest(kFormats[NCAST_INT64]);
+  if (keeps_fraction && is_exact_in(kFloat64, plan)) {
+    plan.accumulator = Encoding::nearest(kFloat64);
+  } else if (keeps_fraction && plan.divisor() != 1) {
+    plan.method = Method::kIntegerRatio;
+  } else if (plan.input.bits == 64) {
+    plan.method = Method::kExactIntegers;
   }
 }
 
@@ -119,6 +148,7 @@ const Format& check_reduction(const Format& input, const ReduceRequest& request,
   switch (request.accumulate) {
     case Accumulate::kAuto:
       return op == Operator::kAvg ? wide_type_of(input) : kFormats[input.id];
+    case Accumulate::kDefault:
     case Accumulate::kWide:
       return wide_type_of(input);
     case Accumulate::kExact:
@@ -130,6 +160,12 @@ const Format& check_reduction(const Format& input, const ReduceRequest& request,
       }
       return *request.accumulator;
   }
+}
+
+bool adds_exactly(const Format& input, const Format& output, const ReduceRequest& request) {
+  if (request.accumulate != Accumulate::kDefault) return request.accumulate == Accumulate::kExact;
+  const bool wraps = request.op == Operator::kSum && input.is_integer() && output.id == input.id;
+  return can_be_exact(input, request.op) && !wraps;
 }
 
 void check_reduction_output(const Format& input, const Format& output, int device) {
@@ -152,9 +188,11 @@ ReducePlan plan_reduction(const Format& input, const Format& output, int input_c
                   Method::kNative,
                   static_cast<uint8_t>(input.is_complex() ? 2 : 1),
                   input_count};
-  const bool is_integer_average = request.op == Operator::kAvg && accumulator.is_integer();
-  if (request.accumulate == Accumulate::kExact || is_integer_average) {
-    choose_exact_method(plan);
+  const bool is_exact = adds_exactly(input, output, request);
+  if (accumulator.is_integer() && (is_exact || request.op == Operator::kAvg)) {
+    choose_exact_integer_method(plan, is_exact && !output.is_integer());
+  } else if (is_exact) {
+    choose_exact_float_method(plan);
   } else if (accumulator.is_narrow_float()) {
     plan.accumulator = plan_encoding(accumulator, request.cast, Rounding::kNearestEven);
     choose_narrow_method(plan);

@@ -42,7 +42,7 @@ void add_reduction(Signature& signature, const Request& request) {
   const CastRequest& cast = reduction.cast;
   signature.op = reduction.op;
   signature.accumulator =
-      reduction.accumulate == Accumulate::kExact
+      !request.wire && adds_exactly(*request.input_format, *request.output_format, reduction)
           ? kExact
           : check_reduction(*request.input_format, reduction, request.device).id;
   const Rounding rounding =

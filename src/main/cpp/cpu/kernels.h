@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "format/compensated_sum.h"
 #include "format/encoding.h"
 #include "format/format.h"
 #include "format/operator.h"
@@ -36,6 +37,15 @@ struct SumJob {
   const Format* step = nullptr;
 };
 
+/// Stores at `code` the true sum or average of the job's element `i`, cast once.
+void store_true_code(const SumJob& job, int64_t i, void* code);
+
+/// A block of `CompensatedSum`s, field by field.
+struct alignas(64) CompensatedBlock {
+  double sums[kBlock];
+  double excesses[kBlock];
+};
+
 /// How many words are zero under a mask, and the largest of them under it.
 struct WordSurvey {
   int64_t zeros;
@@ -65,6 +75,8 @@ struct Kernels {
 
   /// Does elements [`begin`, `end`) of the job.
   void (*sum)(const SumJob& job, int64_t begin, int64_t end);
+  /// The same for a plan that `is_bounded_sum`: the true result, cast once. Null with no vectors.
+  void (*sum_exactly)(const SumJob& job, int64_t begin, int64_t end);
 
   /// Between float32 and any float of 4 to 16 bits, one lane at a time.
   void (*decode)(const Format& format, const void* codes, float* values, int64_t count);
@@ -81,8 +93,12 @@ struct Kernels {
   /// `output = a op b`, in bool, an integer, float32 or float64.
   void (*combine)(const Format& format, Operator op, const void* a, const void* b, void* output,
                   int64_t count);
-  /// Adds float32 or float64 terms, and makes a sum NaN once it has been rounded.
-  void (*add_or_spoil)(const Format& format, const void* terms, double* sums, int64_t count);
+  /// Adds float64 terms to a block, or starts it with them, and prefetches as many bytes at `next`.
+  void (*add_compensated)(const void* terms, bool are_first, const void* next,
+                          CompensatedBlock& block, int64_t count);
+  /// Divides and narrows a block into its `sums`. Returns whether any is NaN.
+  bool (*finish_compensated)(CompensatedBlock& block, int32_t divisor, Narrowing narrowing,
+                             int64_t count);
 
   /// The elements that the fused loops take at once.
   int64_t group;

@@ -113,23 +113,22 @@ class BlockReducer {
     with_wide_float(format, divide_as);
   }
 
-  /// Most sums lose nothing in float64. Those that do are marked NaN, and done again the long way.
   void sum_exactly(int64_t at, int64_t count) {
-    const Format& format = plan_.input.id == NCAST_FLOAT64 ? kFloat64 : kFloat32;
-    auto* sums = reinterpret_cast<double*>(&result_);
-    kernels_.to_double(format, fetch(0, format, at, count, term_), sums, count);
-    for (int k = 1; k < plan_.input_count; ++k) {
-      kernels_.add_or_spoil(format, fetch(k, format, at, count, term_), sums, count);
+    CompensatedBlock block;
+    for (int k = 0; k < plan_.input_count; ++k) {
+      const bool is_last = k + 1 == plan_.input_count;
+      const void* next =
+          element_at(plan_.input, inputs_[is_last ? 0 : k + 1], at + (is_last ? count : 0));
+      kernels_.add_compensated(fetch(k, kFloat64, at, count, term_), k == 0, next, block, count);
     }
-    if (plan_.divisor() != 1) divide(kFloat64, count);
-    const auto is_spoiled = [](double sum) { return sum != sum; };
-    if (std::none_of(sums, sums + count, is_spoiled)) return write(kFloat64, sums, at, count);
+    if (!kernels_.finish_compensated(block, plan_.divisor(), plan_.narrowing(), count)) {
+      return write(kFloat64, block.sums, at, count);
+    }
     // Staged, since the output may be an input that the long way reads again.
-    convert(kernels_, kFloat64, sums, plan_.output, &term_, count, first_index_ + at);
+    convert(kernels_, kFloat64, block.sums, plan_.output, &term_, count, first_index_ + at);
     for (int64_t i = 0; i < count; ++i) {
-      if (!is_spoiled(sums[i])) continue;
-      store_exact(plan_.output, &term_, i, sum_without_rounding(plan_, inputs_, at + i),
-                  first_index_ + at + i);
+      if (block.sums[i] == block.sums[i]) continue;
+      store_long_sum(plan_, inputs_, at + i, &term_, i, first_index_ + at + i);
     }
     const Format& target = plan_.output.format;
     std::memcpy(element_at(target, output_, at), &term_, target.bytes_for(count));
@@ -144,7 +143,7 @@ class BlockReducer {
   WideBuffer term_;
 };
 
-/// Whether it is a sum for `SumJob::step`: what a narrow float's default accumulator gives.
+/// Whether it is a sum for `SumJob::step`: what a narrow float's own type gives.
 bool is_narrow_sum(const ReducePlan& plan) {
   const Encoding& step = plan.accumulator;
   return plan.runs_in_float32() && plan.method == Method::kRoundEachStep &&
@@ -155,10 +154,21 @@ bool is_narrow_sum(const ReducePlan& plan) {
 
 bool goes_by_element(const ReducePlan& plan) {
   return plan.method == Method::kRoundFromExact || plan.method == Method::kExactIntegers ||
-         (plan.method == Method::kExactFloats && !plan.can_divide_in(kFloat64));
+         plan.method == Method::kIntegerRatio;
 }
 
 }  // namespace
+
+void store_true_code(const SumJob& job, int64_t i, void* code) {
+  const ReducePlan plan{job.input,
+                        Encoding::nearest(kFloat64),
+                        job.encoding,
+                        job.divisor == 1 ? Operator::kSum : Operator::kAvg,
+                        Method::kExactFloats,
+                        1,
+                        job.input_count};
+  store_true_sum(plan, job.inputs, i, code, 0, job.first_index + i);
+}
 
 void reduce(const ReducePlan& plan, const void* const* inputs, void* output, int64_t count,
             const Execution& execution) {
@@ -170,10 +180,13 @@ void reduce(const ReducePlan& plan, const void* const* inputs, void* output, int
   const bool bypass = !in_place && bypasses_cache(execution, count, output_bytes);
   const int64_t first_part = execution.first_index * plan.parts;
   for_each_range(count, unit_bytes, kBlock, execution, [&](int64_t begin, int64_t end) {
+    SumJob job{plan.input,     plan.output, inputs,     plan.input_count,
+               plan.divisor(), output,      first_part, bypass};
     if (plan.is_wide_sum() || is_narrow_sum(plan)) {
-      table.sum({plan.input, plan.output, inputs, plan.input_count, plan.divisor(), output,
-                 first_part, bypass, plan.is_wide_sum() ? nullptr : &plan.accumulator.format},
-                begin * plan.parts, end * plan.parts);
+      if (!plan.is_wide_sum()) job.step = &plan.accumulator.format;
+      table.sum(job, begin * plan.parts, end * plan.parts);
+    } else if (plan.is_bounded_sum() && table.sum_exactly != nullptr) {
+      table.sum_exactly(job, begin * plan.parts, end * plan.parts);
     } else if (goes_by_element(plan)) {
       for (int64_t i = begin; i < end; ++i) {
         reduce_element(plan, inputs, output, i, execution.first_index);

@@ -82,14 +82,17 @@ __device__ __forceinline__ auto with_path(const VectorCodec& codec, const Body& 
 template <int kWidth>
 using Width = std::integral_constant<int, kWidth>;
 
-/// Calls `body(Width<in>{}, Width<out>{})` with the bytes in an element of each of two formats.
+/// Calls `body(Width<bytes>{})` with the bytes in an element of a format.
+template <class Body>
+void with_width(const Format& format, const Body& body) {
+  if (format.bits <= 8) return body(Width<1>{});
+  if (format.bits == 16) return body(Width<2>{});
+  body(Width<4>{});
+}
+
+/// The same for each of two formats.
 template <class Body>
 void with_widths(const Format& input, const Format& output, const Body& body) {
-  const auto with_width = [](const Format& format, const auto& inner) {
-    if (format.bits <= 8) return inner(Width<1>{});
-    if (format.bits == 16) return inner(Width<2>{});
-    inner(Width<4>{});
-  };
   with_width(input, [&](auto in) { with_width(output, [&](auto out) { body(in, out); }); });
 }
 

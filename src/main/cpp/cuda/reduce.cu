@@ -1,24 +1,11 @@
-#include <algorithm>
-
 #include "backend/element.h"
-#include "cuda/inputs.cuh"
 #include "cuda/kernels.cuh"
+#include "cuda/reduce_launch.cuh"
 #include "cuda/reducers.cuh"
 #include "format/native.h"
 
 namespace narrowcast::cuda {
 namespace {
-
-/// The values from `begin` to `end`, where they go, and the whole call's index of value 0.
-struct Span {
-  void* output;
-  int64_t begin;
-  int64_t end;
-  int64_t first_index;
-
-  /// The first of this thread's `count` values.
-  __device__ int64_t mine(int count) const { return begin + thread_index() * count; }
-};
 
 /// Reduces `kCount` values from `at` on, at any alignment, and none past the span's end.
 template <int kIn, int kOut, int kCount>
@@ -45,11 +32,7 @@ __global__ void __launch_bounds__(kThreadsPerBlock, 4)
                const Span span) {
   constexpr int kCount = 16 / kIn;
   const int64_t at = span.mine(kCount);
-  const auto source = [&](int k) {
-    const auto* address = static_cast<const char*>(inputs.addresses[k]) + at * kIn;
-    __builtin_assume(__isGlobal(address));
-    return *reinterpret_cast<const Pack<16>*>(address);
-  };
+  const auto source = [&](int k) { return load_plainly<16>(inputs, k, at * kIn); };
   Values<kCount> total;
   if (at + kCount <= span.end && reducer.try_sum<kIn>(source, total)) {
     return put(downcast<kOut>(reducer.to, total, span.first_index + at), span.output, at * kOut,
@@ -87,32 +70,23 @@ void reduce(const DeviceInfo& device, const ReducePlan& plan, const void* const*
             void* output, int64_t count, const Execution& execution) {
   const cudaStream_t stream = stream_of(execution);
   const InputTable table(addresses, plan.input_count, stream);
-  const int width = plan.input.bits / 8;
-  const auto in_packs = [&](const auto& launch) {
-    launch_aligned(addresses[0], width, 16 / width, count * plan.parts,
-                   [&](int64_t begin, int64_t end) {
-                     launch(blocks_for(end - begin, 16 / width),
-                            Span{output, begin, end, execution.first_index * plan.parts});
-                   });
-  };
+  const ReduceLaunch launch{plan,  addresses, table.inputs(), output, count, execution.first_index,
+                            stream};
+  if (launch_true_sum(launch, device.hardware_fp8)) return check_launch();
   if (plan.runs_in_float32()) {
     const FloatReducer reducer(plan, device.hardware_fp8);
     with_widths(plan.input, plan.output.format, [&](auto in, auto out) {
       constexpr int kIn = decltype(in)::value;
       constexpr int kOut = decltype(out)::value;
-      in_packs([&](unsigned blocks, const Span& span) {
-        const auto is_aligned = [&](const void* address) {
-          return (reinterpret_cast<uintptr_t>(address) + span.begin * kIn) % 16 == 0;
-        };
-        const bool fused = reducer.has_fused_sum && plan.input_count <= Inputs::kInline &&
-                           std::all_of(addresses, addresses + plan.input_count, is_aligned);
+      launch.in_packs(16 / kIn, [&](unsigned blocks, const Span& span) {
+        const bool fused = reducer.has_fused_sum && launch.has_plain_addresses(span);
         const auto kernel = fused ? sum_floats<kIn, kOut> : reduce_floats<kIn, kOut>;
         kernel<<<blocks, kThreadsPerBlock, 0, stream>>>(reducer, table.inputs(), span);
       });
     });
   } else if (stays_native(plan)) {
     with_native_type(plan.input, [&](auto zero) {
-      in_packs([&](unsigned blocks, const Span& span) {
+      launch.in_packs(16 / sizeof zero, [&](unsigned blocks, const Span& span) {
         reduce_natives<decltype(zero)>
             <<<blocks, kThreadsPerBlock, 0, stream>>>(plan, table.inputs(), span);
       });

@@ -4,6 +4,7 @@
 
 #include "backend/reduce_plan.h"
 #include "cuda/downcast.cuh"
+#include "cuda/input_batches.cuh"
 #include "cuda/pair_sum.cuh"
 #include "cuda/upcast.cuh"
 
@@ -48,14 +49,15 @@ struct FloatReducer {
       if constexpr (kIn == 2) {
         if (rounds_each_step) {
           auto sum = empty_pair_sum<kCount>();
-          for_each_input(source, [&](const auto& codes) { add_pairs<kPath>(sum, codes); });
+          for_each_input(input_count, source,
+                         [&](const auto& codes) { add_pairs<kPath>(sum, codes); });
           total = widen<kIn, kCount, kPath>(from, sum);
           return;
         }
       }
       total = Values<kCount>::empty_sum();
       if constexpr (kPath != Path::kInt8) {
-        for_each_input(source, [&](const auto& codes) {
+        for_each_input(input_count, source, [&](const auto& codes) {
           if (kPath == Path::kSoftware && from.has_rare_codes)
             rare |= holds_rare_codes(from, codes);
           accumulate<kIn, kPath>(total, from, codes);
@@ -89,30 +91,11 @@ struct FloatReducer {
   }
 
  private:
-  /// Takes the inputs in order, with several loads in flight before the first is used.
-  template <class Source, class Body>
-  __device__ __forceinline__ void for_each_input(const Source& source, const Body& body) const {
-    int next = 0;
-    const auto take_batches = [&](auto size) {
-#pragma unroll 1
-      for (; next + size.value <= input_count; next += size.value) {
-        decltype(source(0)) codes[size.value];
-#pragma unroll
-        for (int k = 0; k < size.value; ++k) codes[k] = source(next + k);
-#pragma unroll
-        for (int k = 0; k < size.value; ++k) body(codes[k]);
-      }
-    };
-    take_batches(std::integral_constant<int, 4>{});
-    take_batches(std::integral_constant<int, 2>{});
-    if (next < input_count) body(source(next));
-  }
-
   template <int kCount, class Source>
   __device__ __forceinline__ bool try_float8_sum(const Source& source,
                                                  Values<kCount>& total) const {
     Float8Sum<kCount> sum(from, pair_rounding);
-    for_each_input(source, [&](const Pack<kCount>& codes) { sum.add(codes); });
+    for_each_input(input_count, source, [&](const Pack<kCount>& codes) { sum.add(codes); });
     return sum.finish(total);
   }
 };

@@ -28,6 +28,19 @@ struct Exact {
     return of(integer < 0, integer < 0 ? -bits : bits);
   }
 
+  /// The quotient in 128 bits, whose last is set if any further one is.
+  HOST_DEVICE static Exact ratio(Int128 dividend, uint32_t divisor) {
+    const Exact whole = of(dividend);
+    if (dividend == 0) return whole;
+    const int lift = 127 - highest_bit(whole.significand);
+    const Uint128 lifted = whole.significand << lift;
+    const Uint128 quotient = lifted / divisor;
+    const int room = 127 - highest_bit(quotient);  // At most the divisor's 32 bits.
+    const uint64_t rest = static_cast<uint64_t>(lifted - quotient * divisor) << room;
+    return of(whole.negative, quotient << room | rest / divisor | (rest % divisor != 0 ? 1 : 0),
+              -lift - room);
+  }
+
   HOST_DEVICE static Exact nan() { return {Category::kNan, false, 0, 0}; }
   HOST_DEVICE static Exact infinity(bool negative) { return {Category::kInfinite, negative, 0, 0}; }
 };

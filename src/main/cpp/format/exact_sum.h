@@ -7,11 +7,6 @@
 
 namespace narrowcast {
 
-/// Whether `sum`, the float64 sum of `a` and `b`, lost nothing. False if it is not finite.
-HOST_DEVICE bool is_exact_sum(double a, double b, double sum) {
-  return (sum - a == b) & (sum - b == a);
-}
-
 /// The true sum of float64 values, as one long fixed-point number.
 ///
 /// It takes fewer than 2^31 terms in a row, and up to 2^48 values through multiples and other sums.

@@ -21,6 +21,13 @@ constexpr std::pair<std::string_view, std::string_view> kTypeAliases[] = {
     {"i64", "int64"},    {"long", "int64"},  {"float8e4m3", "e4m3ieee"},
 };
 
+constexpr std::pair<std::string_view, int32_t> kAccumulators[] = {
+    {"default", NCAST_ACCUMULATE_DEFAULT},
+    {"wide", NCAST_ACCUMULATE_WIDE},
+    {"auto", NCAST_ACCUMULATE_AUTO},
+    {"exact", NCAST_ACCUMULATE_EXACT},
+};
+
 /// Drops what people put between words, so that all_gather is allgather.
 std::string squeezed(std::string words) {
   const auto is_filler = [](char letter) {
@@ -46,15 +53,15 @@ const Format* find_type(std::string_view name) {
 }
 
 void read_accumulator(const std::string& setting, Settings& settings) {
-  if (setting == "wide") return;
-  if (setting == "auto" || setting == "exact") {
-    settings.accumulate = setting == "auto" ? NCAST_ACCUMULATE_AUTO : NCAST_ACCUMULATE_EXACT;
+  for (const auto& [name, accumulate] : kAccumulators) {
+    if (setting != name) continue;
+    settings.accumulate = accumulate;
     return;
   }
   const Format* type = find_type(squeezed(setting));
   if (type == nullptr) {
     fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_ACCUMULATE is \"", setting,
-         "\", not wide, auto, exact or a type such as float64");
+         "\", not default, wide, auto, exact or a type such as float64");
   }
   settings.accumulate = NCAST_ACCUMULATE_NAMED;
   settings.accumulator_type = type->id;
@@ -72,7 +79,7 @@ std::optional<ncast_scheme> find_scheme(const std::string& setting) {
   const Format* code = find_type(name.substr(0, slash));
   if (code == nullptr) return std::nullopt;
   if (slash == std::string::npos) {
-    if (!code->is_float() || code->bits < 8 || code->bits > 64) return std::nullopt;
+    if (!code->is_float() || !code->has_nan() || code->bits > 64) return std::nullopt;
     return scheme(code->id, NCAST_SCALE_NONE, 0);
   }
   int64_t block = 0;
@@ -122,7 +129,7 @@ void read_fallback(const std::string& setting, Settings& settings) {
 
 Settings Settings::from_environment() {
   Settings settings;
-  read_accumulator(environment_choice("NARROWCAST_ACCUMULATE").value_or("wide"), settings);
+  read_accumulator(environment_choice("NARROWCAST_ACCUMULATE").value_or("default"), settings);
   read_wire(environment_choice("NARROWCAST_WIRE").value_or("none"), settings);
   read_fallback(environment_choice("NARROWCAST_NCCL_FALLBACK").value_or(""), settings);
   return settings;

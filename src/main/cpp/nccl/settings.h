@@ -18,7 +18,7 @@ struct Settings {
 
   bool falls_back(Verb verb) const { return fallback[static_cast<size_t>(verb)]; }
 
-  int32_t accumulate = NCAST_ACCUMULATE_WIDE;
+  int32_t accumulate = NCAST_ACCUMULATE_DEFAULT;
   int32_t accumulator_type = 0;
   std::optional<ncast_scheme> wire;
   std::bitset<kVerbs.size()> fallback;

@@ -74,7 +74,8 @@ TEST(settings_are_read_as_people_type_them_or_refused_by_name, 1) {
   for (size_t i = 0; i < sizeof wires / sizeof wires[0]; ++i) {
     expect_setting("NARROWCAST_WIRE", wires[i], ncclSuccess, "");
   }
-  const char* bad_wires[] = {"int8/-4", "int8", "int8/", "int8/0", "int8/row", "bf16/128", "fp8"};
+  const char* bad_wires[] = {"e4m3b15fn", "int8/-4",  "int8",     "int8/",
+                             "int8/0",    "int8/row", "bf16/128", "fp8"};
   for (size_t i = 0; i < sizeof bad_wires / sizeof bad_wires[0]; ++i) {
     expect_setting("NARROWCAST_WIRE", bad_wires[i], ncclInvalidArgument, bad_wires[i]);
   }

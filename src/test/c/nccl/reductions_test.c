@@ -168,7 +168,7 @@ TEST(auto_rounds_at_each_step, 3) {
 
 /* Also runs reductions that cannot use the accumulator, as any job does. */
 static void expect_cancelling_sum(const Job* job, const char* accumulate, float big, float sum) {
-  setenv("NARROWCAST_ACCUMULATE", accumulate, 1);
+  if (accumulate != NULL) setenv("NARROWCAST_ACCUMULATE", accumulate, 1);
   ncclComm_t comm = join(job);
   const float values[] = {big, 1, -big};
   float result = -1;
@@ -185,6 +185,8 @@ static void expect_cancelling_sum(const Job* job, const char* accumulate, float 
 TEST(wide_keeps_float32_in_float32, 3) { expect_cancelling_sum(job, "wide", 0x1p30F, 0); }
 
 TEST(a_named_accumulator_is_used, 3) { expect_cancelling_sum(job, " FP64 ", 0x1p30F, 1); }
+
+TEST(the_default_loses_nothing, 3) { expect_cancelling_sum(job, NULL, 0x1p100F, 1); }
 
 TEST(exact_loses_nothing, 3) { expect_cancelling_sum(job, "exact", 0x1p100F, 1); }
 

@@ -92,11 +92,13 @@ TEST_F(Kernels, EveryReductionMatchesItsDefinition) {
   int tried = 0;
   for (const Format& type : kFormats) {
     if (part_of(type).bits > 64) continue;
-    for (int choice = 0; choice < 3 * (NCAST_LOGICAL_XOR + 1); ++choice) {
+    constexpr int32_t kWays[] = {NCAST_ACCUMULATE_DEFAULT, NCAST_ACCUMULATE_AUTO,
+                                 NCAST_ACCUMULATE_WIDE, NCAST_ACCUMULATE_EXACT};
+    for (int choice = 0; choice < 4 * (NCAST_LOGICAL_XOR + 1); ++choice) {
+      const int32_t way = kWays[choice % 4];
       const ReduceRequest request{
-          static_cast<Operator>(choice / 3), static_cast<Accumulate>(choice % 3), nullptr, {}};
-      const ncast_reduce_options options{sizeof options, choice / 3, choice % 3, 0, 0,
-                                         nullptr,        nullptr};
+          static_cast<Operator>(choice / 4), static_cast<Accumulate>(way), nullptr, {}};
+      const ncast_reduce_options options{sizeof options, choice / 4, way, 0, 0, nullptr, nullptr};
       if (ncast_check_reduction(type.id, NCAST_CPU, &options) != NCAST_OK) continue;
       const int64_t count = 257 + random() % 600;
       const std::vector<Bytes> inputs = {sample(type, count, random), sample(type, count, random),
@@ -108,7 +110,7 @@ TEST_F(Kernels, EveryReductionMatchesItsDefinition) {
       cpu.reduce(plan, addresses, actual.data(), count, cached_or_not());
       for (int64_t i = 0; i < count; ++i) reduce_element(plan, addresses, expected.data(), i, 0);
       ASSERT_TRUE(actual == expected)
-          << name_of(request.op) << " of " << name_of(type) << ", " << choice % 3;
+          << name_of(request.op) << " of " << name_of(type) << ", " << way;
       ++tried;
     }
   }
@@ -124,7 +126,9 @@ TEST_F(Kernels, FusedSumsOfFiniteValuesMatchTheirDefinition) {
     std::vector<ReduceRequest> requests = {{Operator::kSum, Accumulate::kAuto, nullptr, {}},
                                            {Operator::kSum, Accumulate::kWide, nullptr, {}},
                                            {Operator::kSum, Accumulate::kWide, nullptr, ties_away},
-                                           {Operator::kAvg, Accumulate::kWide, nullptr, {}}};
+                                           {Operator::kAvg, Accumulate::kWide, nullptr, {}},
+                                           {Operator::kSum, Accumulate::kDefault, nullptr, {}},
+                                           {Operator::kAvg, Accumulate::kDefault, nullptr, {}}};
     if (holds_every_value(float16, type)) {
       requests.push_back({Operator::kSum, Accumulate::kNamed, &float16, {}});
     }

@@ -4,7 +4,6 @@
 #include <type_traits>
 
 #include "cpu/kernels.h"
-#include "format/exact_sum.h"
 #include "format/narrow_codec.h"
 #include "format/native.h"
 #include "format/scale.h"
@@ -144,21 +143,6 @@ inline void combine(const Format& format, Operator op, const void* a, const void
       combine_as<constant.value, OperandOf<constant.value, decltype(zero)>>(a, b, output, count);
     });
   });
-}
-
-template <class Term>
-void add_or_spoil_as(const void* terms, double* sums, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    const double term = load<Term>(terms, i);
-    const double sum = sums[i] + term;
-    const uint64_t spoil = is_exact_sum(sums[i], term, sum) ? 0 : ~uint64_t{0};
-    sums[i] = bit_cast<double>(bit_cast<uint64_t>(sum) | spoil);
-  }
-}
-
-inline void add_or_spoil(const Format& format, const void* terms, double* sums, int64_t count) {
-  if (format.id == NCAST_FLOAT32) return add_or_spoil_as<float>(terms, sums, count);
-  add_or_spoil_as<double>(terms, sums, count);
 }
 
 inline void raise_amax(const void* values, int64_t count, int64_t block, uint32_t* amax) {

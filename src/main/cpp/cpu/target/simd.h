@@ -16,6 +16,7 @@ template <class T>
 using Vector = hn::Vec<Tag<T>>;
 
 using Floats = Vector<float>;
+using Doubles = Vector<double>;
 using Words = Vector<int32_t>;
 using Shorts = Vector<int16_t>;
 using Bytes = Vector<uint8_t>;
@@ -70,6 +71,31 @@ HWY_INLINE Shorts to_float16(Floats low, Floats high) {
 template <class V>
 HWY_INLINE Floats from_float16(V halves) {
   return hn::PromoteTo(Tag<float>(), hn::BitCast(HalfTag(), halves));
+}
+
+/// The values of a `Floats`, in float64.
+struct Widened {
+  Doubles low;
+  Doubles high;
+};
+
+HWY_INLINE Widened widen(Floats values) {
+  return {hn::PromoteTo(Tag<double>(), hn::LowerHalf(values)),
+          hn::PromoteTo(Tag<double>(), hn::UpperHalf(hn::Half<Tag<float>>(), values))};
+}
+
+HWY_INLINE Widened load_widened(const char* values) {
+  const auto half_at = [values](int64_t offset) {
+    const auto bytes =
+        hn::LoadU(hn::Half<Tag<uint8_t>>(), reinterpret_cast<const uint8_t*>(values) + offset);
+    return hn::PromoteTo(Tag<double>(), hn::BitCast(hn::Half<Tag<float>>(), bytes));
+  };
+  return {half_at(0), half_at(kVectorBytes / 2)};
+}
+
+HWY_INLINE Floats to_floats(Widened values) {
+  const hn::Half<Tag<float>> half;
+  return hn::Combine(Tag<float>(), hn::DemoteTo(half, values.high), hn::DemoteTo(half, values.low));
 }
 
 // Each target has:

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "cpu/kernels.h"
+#include "cpu/target/cut.h"
 #include "cpu/target/float8_sum.h"
 #include "cpu/target/lanes.h"
 #include "cpu/target/lookahead.h"
@@ -124,23 +125,12 @@ template <class In, class Out>
 
 template <class In, class Out>
 void sum_as(const SumJob& job, int64_t begin, int64_t end) {
-  // Streaming stores must be aligned, so the elements before the first boundary go apart.
-  const uintptr_t address = reinterpret_cast<uintptr_t>(job.output) + begin * Out::kBytes;
-  const auto misalignment = static_cast<int64_t>(-address % 64);
-  const bool aligns =
-      (job.bypass_cache || end - begin >= 16 * kBlock) && address % Out::kBytes == 0;
-  const int64_t first = aligns ? lesser(begin + misalignment / Out::kBytes, end) : begin;
-  const int64_t last = end - (end - first) % kGroup;
-  const bool stream = job.bypass_cache && aligns;
-  for (int64_t at = begin; at < first; at += kGroup) {
-    sum_part<In, Out>(job, at, lesser(kGroup, first - at));
-  }
-  if (first < last) {
-    const bool by_turns = stream && job.input_count <= 2 && In::kBytes >= Out::kBytes;
-    sum_whole_groups<In, Out>(job, Walk(first, last, kLeastTurn, by_turns), stream);
-  }
-  if (last < end) sum_part<In, Out>(job, last, end - last);
-  if (stream) finish_streaming();
+  const auto part = [&](int64_t at, int64_t size) { sum_part<In, Out>(job, at, size); };
+  cut_into_groups<Out::kBytes>(
+      job, begin, end, part, [&](int64_t first, int64_t last, bool stream) {
+        const bool by_turns = stream && job.input_count <= 2 && In::kBytes >= Out::kBytes;
+        sum_whole_groups<In, Out>(job, Walk(first, last, kLeastTurn, by_turns), stream);
+      });
 }
 
 inline void sum(const SumJob& job, int64_t begin, int64_t end) {

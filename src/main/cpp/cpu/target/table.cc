@@ -2,6 +2,7 @@
 // lies in a namespace of that name, so the linker never mixes the copies.
 
 #include "cpu/kernels.h"
+#include "cpu/target/compensated.h"
 #include "cpu/target/loops.h"
 #include "cpu/target/scaling.h"
 #include "cpu/target/survey.h"
@@ -19,7 +20,10 @@ namespace narrowcast::cpu {
 
 namespace NARROWCAST_TARGET {
 extern const TensorKernels tensor_table;
-}
+#ifndef NARROWCAST_PORTABLE
+void sum_exactly(const SumJob& job, int64_t begin, int64_t end);
+#endif
+}  // namespace NARROWCAST_TARGET
 
 namespace target = NARROWCAST_TARGET;
 
@@ -27,6 +31,7 @@ extern const Kernels NARROWCAST_TABLE(NARROWCAST_TARGET) = {
     NARROWCAST_NAME(NARROWCAST_TARGET),
     &target::tensor_table,
     target::sum,
+    target::sum_exactly,
     target::decode,
     target::encode,
     target::round_values,
@@ -34,7 +39,8 @@ extern const Kernels NARROWCAST_TABLE(NARROWCAST_TARGET) = {
     target::from_double,
     target::to_odd_float,
     target::combine,
-    target::add_or_spoil,
+    target::add_compensated,
+    target::finish_compensated,
     target::kGroup,
     target::quantize,
     target::dequantize,

@@ -2,6 +2,7 @@
 
 #include "backend/element.h"
 #include "cuda/collective/tiles.cuh"
+#include "cuda/exact_reducer.cuh"
 #include "cuda/reducers.cuh"
 #include "cuda/support.cuh"
 
@@ -25,6 +26,26 @@ __device__ __forceinline__ bool is_aligned(const Places& places, int64_t offset)
   auto bits = static_cast<uintptr_t>(offset);
   for (int k = 0; k < places.count; ++k) bits |= reinterpret_cast<uintptr_t>(places.at[k]);
   return bits % 16 == 0;
+}
+
+__device__ __forceinline__ Pack<16> whole_pack(const Places& places, int k, int64_t offset) {
+  return *reinterpret_cast<const Pack<16>*>(places.at[k] + offset);
+}
+
+/// The sources of one tile, as the inputs of `reduce_element`.
+struct TileInputs {
+  const Places& places;
+  int64_t offset;
+
+  __device__ const void* operator[](int k) const { return places.at[k] + offset; }
+};
+
+/// The place of the pack that lies `at` bytes into a tile of elements with `parts` real values.
+__device__ __forceinline__ PackPlace<TileInputs> place_in(const Places& sources, const Tile& tile,
+                                                          int parts, int width, int at) {
+  const int first = at / width;
+  return {
+      {sources, tile.source_offset}, first, tile.count * parts - first, tile.index * parts + first};
 }
 
 /// Folds a pack of each source at a time, with `reduce(source, position)`.
@@ -57,14 +78,34 @@ struct FloatFold {
         reducer.has_fused_sum && is_aligned(sources, tile.source_offset) ? bytes : 0;
     fold_packs(sources, targets, tile, bytes, [&](const auto& source, int at) {
       const int64_t index = tile.index * parts + at / kWidth;
-      const auto whole_pack = [&](int k) {
-        return *reinterpret_cast<const Pack<16>*>(sources.at[k] + (tile.source_offset + at));
-      };
+      const auto aligned = [&](int k) { return whole_pack(sources, k, tile.source_offset + at); };
       Values<kCount> total;
-      if (at + 16 <= summed_bytes && reducer.try_sum<kWidth>(whole_pack, total)) {
+      if (at + 16 <= summed_bytes && reducer.try_sum<kWidth>(aligned, total)) {
         return downcast<kWidth>(reducer.to, total, index);
       }
       return reducer.reduce<kWidth, kWidth, kCount>(source, index);
+    });
+  }
+};
+
+/// A plan that `BoundedReducer::serves`, with inputs and outputs of `kWidth` bytes.
+template <int kWidth>
+struct BoundedFold {
+  static constexpr bool kIsPlain = true;
+
+  BoundedReducer reducer;
+
+  __device__ __forceinline__ void fold(const Places& sources, const Places& targets,
+                                       const Tile& tile) const {
+    constexpr int kCount = 16 / kWidth;
+    const int parts = reducer.plan.parts;
+    const int bytes = tile.count * parts * kWidth;
+    const int aligned_bytes = is_aligned(sources, tile.source_offset) ? bytes : 0;
+    fold_packs(sources, targets, tile, bytes, [&](const auto& source, int at) {
+      const auto place = place_in(sources, tile, parts, kWidth, at);
+      if (at + 16 > aligned_bytes) return reducer.reduce<kWidth, kWidth, kCount>(source, place);
+      return reducer.reduce<kWidth, kWidth, kCount>(
+          [&](int k) { return whole_pack(sources, k, tile.source_offset + at); }, place);
     });
   }
 };
@@ -83,10 +124,16 @@ struct GeneralFold {
     if (id == NCAST_INT64) return fold_native<int64_t>(sources, targets, tile);
     if (id == NCAST_UINT8) return fold_native<uint8_t>(sources, targets, tile);
     if (id == NCAST_FLOAT64) return fold_native<double>(sources, targets, tile);
+    if (is_true_float64_sum(plan)) {
+      return fold_packs(
+          sources, targets, tile, tile.count * plan.parts * 8, [&](const auto& source, int at) {
+            return sum_float64(plan, source, place_in(sources, tile, plan.parts, 8, at));
+          });
+    }
 
     std::byte* const result = targets.at[0] + tile.target_offset;
     for (int i = threadIdx.x; i < tile.count; i += kCollectiveThreads) {
-      reduce_element(plan, Shifted{sources, tile.source_offset}, result, i, tile.index);
+      reduce_element(plan, TileInputs{sources, tile.source_offset}, result, i, tile.index);
     }
     __syncthreads();
     const auto bytes = static_cast<int>(plan.output.format.bytes_for(tile.count * plan.parts));
@@ -96,13 +143,6 @@ struct GeneralFold {
   }
 
  private:
-  struct Shifted {
-    const Places& places;
-    int64_t offset;
-
-    __device__ const void* operator[](int k) const { return places.at[k] + offset; }
-  };
-
   template <class T>
   __device__ void fold_native(const Places& sources, const Places& targets,
                               const Tile& tile) const {

@@ -95,13 +95,14 @@ void launch_reduction(const Team& team, const collective::Call& call, DeviceAlgo
     return run(WireFold<2>(*wire, job.tiling.tile, hardware_fp8));
   }
   const ReducePlan& plan = call.arithmetic.plain;
-  if (!plan.runs_in_float32() || plan.input.bits != plan.output.format.bits) {
+  const bool is_bounded = BoundedReducer::serves(plan);
+  if (!(is_bounded || plan.runs_in_float32()) || plan.input.bits != plan.output.format.bits) {
     return run(GeneralFold{plan, stays_native(plan)});
   }
-  const FloatReducer reducer(plan, hardware_fp8);
-  if (plan.input.bits == 8) return run(FloatFold<1>{reducer, plan.parts});
-  if (plan.input.bits == 16) return run(FloatFold<2>{reducer, plan.parts});
-  run(FloatFold<4>{reducer, plan.parts});
+  with_width(plan.input, [&](auto width) {
+    if (is_bounded) return run(BoundedFold<width.value>{{plan, hardware_fp8}});
+    run(FloatFold<width.value>{{plan, hardware_fp8}, plan.parts});
+  });
 }
 
 }  // namespace narrowcast::cuda

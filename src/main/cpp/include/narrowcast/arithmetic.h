@@ -47,10 +47,11 @@ enum {
 };
 
 enum {
-  NCAST_ACCUMULATE_AUTO = 0,
-  NCAST_ACCUMULATE_WIDE = 1,
-  NCAST_ACCUMULATE_EXACT = 2,
-  NCAST_ACCUMULATE_NAMED = 3
+  NCAST_ACCUMULATE_DEFAULT = 0, /* the true sum or average, rounded once; otherwise as wide */
+  NCAST_ACCUMULATE_WIDE = 1,    /* in order, in float32 or the inputs' type if that is wider */
+  NCAST_ACCUMULATE_EXACT = 2,   /* the true sum or average, or a refusal; integers never wrap */
+  NCAST_ACCUMULATE_NAMED = 3,   /* in order, in `accumulator_type` */
+  NCAST_ACCUMULATE_AUTO = 4     /* in order, in the inputs' type; an average as wide */
 };
 
 enum {
@@ -90,7 +91,7 @@ typedef struct ncast_scaled {
 ncast_status ncast_cast(const ncast_buffer* input, const ncast_buffer* output,
                         const ncast_cast_options* options, ncast_stream stream);
 
-/* Folds an array of inputs, in order, element by element. The output may be one of them. */
+/* Reduces an array of inputs, element by element. The output may be one of them. */
 ncast_status ncast_reduce(const ncast_buffer* inputs, int32_t input_count,
                           const ncast_buffer* output, const ncast_reduce_options* options,
                           ncast_stream stream);

@@ -13,23 +13,25 @@ import org.narrowcast.internal.ArithmeticCalls;
 import org.narrowcast.internal.Call;
 
 /**
- * How several tensors, or several ranks' tensors, become one: an operator, and the type that holds
- * the running result.
+ * How several tensors, or several ranks' tensors, become one: an operator, and how its result is
+ * rounded.
  *
  * <pre>{@code
- * Reduction.avg().wide().apply(List.of(a, b, c), out);
+ * Reduction.avg().apply(List.of(a, b, c), out);
  * }</pre>
  *
- * <p>Each element starts from input 0, takes in the other inputs in order, is rounded to the
- * accumulator after each step, and is cast once to the output's type. So the bits are the same on
- * every device, rank and instruction set. Instances are immutable.
+ * <p>Unless an accumulator is named, a sum or an average is the true one, cast once to the output's
+ * type, so it depends on nothing but the values. With {@link #wide}, {@link #accumulateIn} or
+ * {@link #auto}, each element starts from input 0, takes in the other inputs in order, and is
+ * rounded to the accumulator after each step. Either way the bits are the same on every device,
+ * rank and instruction set. Instances are immutable.
  */
 public final class Reduction implements Serializable {
   private static final long serialVersionUID = 1;
 
   /** What is done with each pair of values. */
   public enum Operator {
-    /** Adds. Integers wrap. */
+    /** Adds. Integers wrap in an accumulator, and by default if the output has their type. */
     SUM,
     /** Multiplies. Integers wrap; a complex product is (ac - bd, ad + bc), each step rounded. */
     PROD,
@@ -37,7 +39,7 @@ public final class Reduction implements Serializable {
     MIN,
     /** Takes the greatest. Any NaN gives NaN, and +0 is above -0. */
     MAX,
-    /** Adds, then divides. For integers it is the true average, truncated toward zero. */
+    /** Adds, then divides. An integer accumulator or output truncates toward zero. */
     AVG,
     /** And of integers' bits. */
     BITWISE_AND,
@@ -61,14 +63,20 @@ public final class Reduction implements Serializable {
 
   /** How the accumulator is chosen. */
   public enum Accumulation {
-    /** The inputs' type, but {@link #WIDE} for an average. */
+    /** See {@link Reduction#auto}. */
     AUTO,
     /** See {@link Reduction#wide}. */
     WIDE,
     /** See {@link Reduction#exact}. */
     EXACT,
     /** See {@link Reduction#accumulateIn}. */
-    NAMED
+    NAMED,
+    /**
+     * None was named. A sum or an average is the true one, cast once, but integers that are summed
+     * into their own type wrap. Other operators, float80, float128, quantized values, wires and
+     * {@link Tensors} are {@link #WIDE}.
+     */
+    DEFAULT
   }
 
   private static final Reduction SUM = of(Operator.SUM);
@@ -93,18 +101,18 @@ public final class Reduction implements Serializable {
     this.wire = wire;
   }
 
-  /** Returns a reduction with this operator and the {@link Accumulation#AUTO} accumulator. */
+  /** Returns a reduction with this operator and the {@link Accumulation#DEFAULT} accumulator. */
   public static Reduction of(Operator operator) {
     return new Reduction(
-        requireNonNull(operator, "operator"), Accumulation.AUTO, null, Cast.DEFAULT, null);
+        requireNonNull(operator, "operator"), Accumulation.DEFAULT, null, Cast.DEFAULT, null);
   }
 
-  /** Returns a sum in the inputs' own type. For narrow floats, most callers want {@link #wide}. */
+  /** Returns the true sum, rounded once. Integers that are summed into their own type wrap. */
   public static Reduction sum() {
     return SUM;
   }
 
-  /** Returns a product in the inputs' own type. */
+  /** Returns a product, which accumulates {@linkplain #wide wide}. */
   public static Reduction prod() {
     return of(Operator.PROD);
   }
@@ -119,7 +127,7 @@ public final class Reduction implements Serializable {
     return of(Operator.MAX);
   }
 
-  /** Returns an average, which never accumulates in less than float32. */
+  /** Returns the true average, rounded once. */
   public static Reduction avg() {
     return AVG;
   }
@@ -138,8 +146,17 @@ public final class Reduction implements Serializable {
   }
 
   /**
-   * Returns a copy that gives the true sum or average, cast once, whatever the inputs' order. It is
-   * for types of at most 64 bits a part.
+   * Returns a copy that accumulates in the inputs' own type, as MSCCL++'s AUTO does, so narrow
+   * floats lose small terms. An average accumulates {@linkplain #wide wide}.
+   */
+  public Reduction auto() {
+    return new Reduction(operator, Accumulation.AUTO, null, cast, wire);
+  }
+
+  /**
+   * Returns a copy that insists on the true sum or average, cast once. Unlike the default, it also
+   * holds along a tensor, saturates integers of any output type, and is refused where it cannot
+   * hold: for other operators, quantized values, wires and parts of over 64 bits.
    */
   public Reduction exact() {
     return new Reduction(operator, Accumulation.EXACT, null, cast, wire);
@@ -272,7 +289,8 @@ public final class Reduction implements Serializable {
   public String toString() {
     String accumulator =
         switch (accumulation) {
-          case AUTO -> "";
+          case DEFAULT -> "";
+          case AUTO -> ", auto";
           case WIDE -> ", wide";
           case EXACT -> ", exact";
           case NAMED -> " in " + accumulatorType;

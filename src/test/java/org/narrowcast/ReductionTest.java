@@ -7,6 +7,7 @@ import static org.narrowcast.DataType.FLOAT32;
 import static org.narrowcast.DataType.FLOAT64;
 import static org.narrowcast.DataType.FLOAT8_E4M3B15;
 import static org.narrowcast.DataType.FLOAT8_E4M3FN;
+import static org.narrowcast.testing.ReductionChecks.assertReduces;
 
 import java.math.BigDecimal;
 import java.math.BigInteger;
@@ -58,8 +59,9 @@ class ReductionTest {
     for (DataType type : Types.FLOAT8) {
       Codes a = Codes.generate(type, count, i -> BigInteger.valueOf(i % 256));
       Codes b = Codes.generate(type, count, i -> BigInteger.valueOf(i / 256 * 7L));
-      assertReduces(device, Reduction.sum(), List.of(a, b), type, new Random(2));
-      assertReduces(device, Reduction.prod(), List.of(a, b, a), type, new Random(2));
+      assertReduces(device, Reduction.sum().auto(), List.of(a, b), type, new Random(2));
+      assertReduces(device, Reduction.avg(), List.of(a, b), type, new Random(2));
+      assertReduces(device, Reduction.prod().auto(), List.of(a, b, a), type, new Random(2));
     }
   }
 
@@ -75,7 +77,8 @@ class ReductionTest {
             FLOAT32,
             DataType.INT16)) {
       List<Codes> tiles = Stream.generate(() -> Codes.random(type, 1009, random)).limit(3).toList();
-      for (Reduction reduction : List.of(Reduction.sum(), Reduction.sum().wide())) {
+      for (Reduction reduction :
+          List.of(Reduction.sum(), Reduction.sum().auto(), Reduction.sum().wide())) {
         Codes expected = ReductionOracle.reduce(reduction, tiles, type);
         for (int count :
             new int[] {0, 1, 127, 129, type == FLOAT8_E4M3B15 ? 9_000_001 : 1_000_003}) {
@@ -97,7 +100,7 @@ class ReductionTest {
       List<Codes> inputs =
           Stream.generate(() -> Codes.random(FLOAT8_E4M3FN, 100, random)).limit(n).toList();
       for (Reduction reduction :
-          List.of(Reduction.sum(), Reduction.sum().wide(), Reduction.avg().exact())) {
+          List.of(Reduction.sum().auto(), Reduction.sum().wide(), Reduction.avg())) {
         assertReduces(device, reduction, inputs, FLOAT8_E4M3FN, random);
       }
     }
@@ -126,7 +129,8 @@ class ReductionTest {
                 .limit(n)
                 .toList();
         assertReduces(device, Reduction.sum().wide(), inputs, type, random);
-        assertReduces(device, Reduction.avg(), inputs, Types.pick(Types.FLOAT8, random), random);
+        assertReduces(
+            device, Reduction.avg().wide(), inputs, Types.pick(Types.FLOAT8, random), random);
       }
     }
   }
@@ -140,7 +144,7 @@ class ReductionTest {
           Stream.generate(() -> Codes.of(type, random.doubles(2000, -spread, spread).toArray()))
               .limit(8)
               .toList();
-      double own = meanError(device, Reduction.sum(), inputs);
+      double own = meanError(device, Reduction.sum().auto(), inputs);
       assertThat(meanError(device, Reduction.sum().accumulateIn(FLOAT16), inputs)).isLessThan(own);
       assertThat(meanError(device, Reduction.sum().accumulateIn(FLOAT32), inputs)).isLessThan(own);
     }
@@ -169,7 +173,7 @@ class ReductionTest {
 
   @OnEveryDevice
   void knownHardCasesHold(Device device) {
-    assertThat(reduceScalars(device, Reduction.sum(), BFLOAT16, 256, 1, 1)).isEqualTo(256);
+    assertThat(reduceScalars(device, Reduction.sum().auto(), BFLOAT16, 256, 1, 1)).isEqualTo(256);
     assertThat(reduceScalars(device, Reduction.sum().wide(), BFLOAT16, 256, 1, 1)).isEqualTo(258);
     assertThat(reduceScalars(device, Reduction.avg(), FLOAT16, 65504, 65504, 65504))
         .isEqualTo(65504);
@@ -177,7 +181,8 @@ class ReductionTest {
     assertThat(reduceScalars(device, Reduction.min(), FLOAT32, 1, Double.NaN, 3)).isNaN();
     assertThat(reduceScalars(device, Reduction.min(), FLOAT32, Double.NaN, 1, 3)).isNaN();
     assertThat(reduceScalars(device, Reduction.min(), FLOAT32, 3, 1, Double.NaN)).isNaN();
-    assertThat(reduceScalars(device, Reduction.sum(), FLOAT32, 1e8, 1, -1e8, 1)).isEqualTo(1);
+    assertThat(reduceScalars(device, Reduction.sum().wide(), FLOAT32, 1e8, 1, -1e8, 1))
+        .isEqualTo(1);
     assertThat(reduceScalars(device, Reduction.sum().exact(), FLOAT32, 1e8, 1, -1e8, 1))
         .isEqualTo(2);
     assertThat(reduceScalars(device, Reduction.avg(), DataType.INT8, -128, -128, -127))
@@ -202,33 +207,11 @@ class ReductionTest {
     List<Reduction> all = new ArrayList<>();
     for (Operator operator : Operator.values()) {
       Reduction plain = Reduction.of(operator);
-      all.addAll(List.of(plain, plain.wide(), plain.exact()));
+      all.addAll(List.of(plain, plain.auto(), plain.wide(), plain.exact()));
       Types.where(it -> it != type)
           .forEach(accumulator -> all.add(plain.accumulateIn(accumulator)));
     }
     return all.stream().filter(it -> it.supports(type, device)).toList();
-  }
-
-  /** Where the types allow it, half the calls write over one of their inputs. */
-  private static void assertReduces(
-      Device device, Reduction reduction, List<Codes> inputs, DataType type, Random random) {
-    try (Arena arena = new Arena(device)) {
-      int offset = random.nextInt(2);
-      List<Tensor> tensors = inputs.stream().map(it -> arena.holding(it, offset)).toList();
-      boolean inPlace = type == inputs.get(0).type() && random.nextBoolean();
-      Tensor output =
-          inPlace ? Types.pick(tensors, random) : arena.junk(type, inputs.get(0).count(), offset);
-      reduction.apply(tensors, output);
-      ReductionOracle.reduce(reduction, inputs, type)
-          .assertHeldBy(
-              output,
-              i ->
-                  reduction
-                      + " of "
-                      + inputs.get(0).type()
-                      + " "
-                      + inputs.stream().map(it -> it.valueAt(i)).toList());
-    }
   }
 
   private static Codes reduce(Device device, Reduction reduction, List<Codes> inputs) {

@@ -81,14 +81,14 @@ class StoredSamplesTest {
               List.of(
                   Cast.DEFAULT,
                   cast,
-                  Reduction.sum(),
+                  Reduction.sum().auto(),
                   Reduction.max().wide(),
                   Reduction.sum().exact(),
                   Reduction.avg()
                       .accumulateIn(DataType.FLOAT32)
                       .cast(cast)
                       .wire(Quantization.parse("int8/128")),
-                  Reduction.sum().wire(DataType.BFLOAT16),
+                  Reduction.sum().auto().wire(DataType.BFLOAT16),
                   Quantization.parse("e4m3fn/row"),
                   Quantization.parse("e5m2/128x64"),
                   Quantization.parse("mxfp8-ocp"),

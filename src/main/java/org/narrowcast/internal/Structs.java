@@ -135,6 +135,7 @@ final class Structs {
 
   private static int numberOf(Reduction.Accumulation accumulation) {
     return switch (accumulation) {
+      case DEFAULT -> Abi.NCAST_ACCUMULATE_DEFAULT;
       case AUTO -> Abi.NCAST_ACCUMULATE_AUTO;
       case WIDE -> Abi.NCAST_ACCUMULATE_WIDE;
       case EXACT -> Abi.NCAST_ACCUMULATE_EXACT;

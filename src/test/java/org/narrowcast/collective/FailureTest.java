@@ -18,7 +18,7 @@ class FailureTest {
   @ParameterizedTest
   @ValueSource(strings = {"shm", "tcp"})
   void ranksThatDisagreeSeeBothCalls(String transport) throws Exception {
-    String usual = "allReduce #2 of 100000 float32 (sum in float32)";
+    String usual = "allReduce #2 of 100000 float32 (sum, exact)";
     String[][] cases = {
       {"usual", usual, "barrier", "barrier #2"},
       {"usual", usual, "count", "allReduce #2 of 7 float32"},

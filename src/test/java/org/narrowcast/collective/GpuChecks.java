@@ -54,10 +54,10 @@ final class GpuChecks {
     Reduction sum = Reduction.sum();
     return Stream.of(
             sum,
+            sum.auto(),
             sum.accumulateIn(FLOAT16),
             sum.accumulateIn(FLOAT32),
-            sum.accumulateIn(FLOAT64),
-            sum.exact())
+            sum.accumulateIn(FLOAT64))
         .filter(reduction -> reduction.supports(type, GPU))
         .toList();
   }
@@ -120,7 +120,13 @@ final class GpuChecks {
     allReduce(Layout.apart(FLOAT8_E4M3FN, count, count, 1), Reduction.sum().cast(noisy));
     allReduce(new Layout(FLOAT8_E4M3B15, count, FLOAT32, count, 1, -1), Reduction.sum().wide());
     allReduce(new Layout(FLOAT32, count, BFLOAT16, count, 1, -1), Reduction.avg());
+    allReduce(new Layout(INT32, count, FLOAT32, count, 1, -1), Reduction.avg());
     allReduce(Layout.apart(FLOAT32, 0, 0, 0), Reduction.sum());
+    HardRanks hard = new HardRanks(size);
+    for (String algorithm : allReducers) {
+      self.use(algorithm);
+      hard.check(world, GPU);
+    }
   }
 
   void reduceAndScatter(int... counts) {

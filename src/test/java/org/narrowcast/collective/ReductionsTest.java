@@ -34,7 +34,7 @@ class ReductionsTest {
     "4, MIXED, auto",
     "5, SHM, auto"
   })
-  void allReduceFoldsInRankOrderAndTouchesNoNeighbour(int size, Links links, String algorithm) {
+  void allReduceGivesTheTrueSumAndTouchesNoNeighbour(int size, Links links, String algorithm) {
     World.run(
         size,
         links,
@@ -54,6 +54,9 @@ class ReductionsTest {
               middle.copyFrom(mine);
               world.allReduce(middle, Reduction.sum());
               assertArrayEquals(expected, padded.toFloatArray(), "in place, " + count);
+
+              world.allReduce(input, Reduction.sum().wide());
+              assertArrayEquals(Samples.wideSum(size, count), input.toFloatArray(), "wide");
             }
           }
         });
@@ -140,10 +143,35 @@ class ReductionsTest {
           try (Tensor floats = Tensor.of(world.rank() == 0 ? 256f : 1f);
               Tensor narrow = floats.to(BFLOAT16);
               Tensor wide = floats.to(BFLOAT16)) {
-            world.allReduce(narrow, Reduction.sum());
+            world.allReduce(narrow, Reduction.sum().auto());
             world.allReduce(wide, Reduction.sum().wide());
             assertThat(narrow.toFloatArray()).containsExactly(256);
             assertThat(wide.toFloatArray()).containsExactly(258);
+          }
+        });
+  }
+
+  @ParameterizedTest
+  @CsvSource({"2, allpairs", "5, allpairs", "5, rsag"})
+  void hardSumsOfRanksMatchTheOracle(int size, String algorithm) {
+    HardRanks cases = new HardRanks(size);
+    World.run(
+        size,
+        Links.MIXED,
+        builder -> builder.algorithm(algorithm),
+        world -> cases.check(world, Device.CPU));
+  }
+
+  @Test
+  void sixteenQuartersInE5m2SumToFour() {
+    World.run(
+        16,
+        Links.SHM,
+        world -> {
+          try (Tensor quarter = Tensor.of(0.25f);
+              Tensor narrow = quarter.to(DataType.FLOAT8_E5M2)) {
+            world.allReduce(narrow, Reduction.sum());
+            assertThat(narrow.toFloatArray()).containsExactly(4);
           }
         });
   }
@@ -158,8 +186,9 @@ class ReductionsTest {
         world -> {
           for (DataType type : DataType.values()) {
             for (Reduction.Operator operator : Reduction.Operator.values()) {
-              Reduction auto = Reduction.of(operator);
-              for (Reduction reduction : List.of(auto, auto.wide(), auto.exact())) {
+              Reduction plain = Reduction.of(operator);
+              for (Reduction reduction :
+                  List.of(plain, plain.auto(), plain.wide(), plain.exact())) {
                 if (reduction.supports(type, Device.CPU)) {
                   assertEqualsLocal(world, type, type, 131, reduction);
                 }

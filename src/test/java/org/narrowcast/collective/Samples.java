@@ -1,5 +1,6 @@
 package org.narrowcast.collective;
 
+import java.util.Arrays;
 import java.util.Random;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
@@ -19,8 +20,22 @@ final class Samples {
     return values;
   }
 
-  /** The float32 sum of all ranks' {@link #floats}, in rank order. */
+  /** The true sum of all ranks' {@link #floats}, rounded once. A double holds it until then. */
   static float[] sum(int size, int count) {
+    double[] total = new double[count];
+    for (int rank = 0; rank < size; rank++) {
+      float[] term = floats(rank, count);
+      Arrays.setAll(total, i -> total[i] + term[i]);
+    }
+    float[] sum = new float[count];
+    for (int i = 0; i < count; i++) {
+      sum[i] = (float) total[i];
+    }
+    return sum;
+  }
+
+  /** Their float32 sum, in rank order. */
+  static float[] wideSum(int size, int count) {
     float[] sum = floats(0, count);
     for (int rank = 1; rank < size; rank++) {
       float[] term = floats(rank, count);

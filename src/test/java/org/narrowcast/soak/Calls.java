@@ -31,7 +31,7 @@ final class Calls {
   private static final DataType[] TYPES = {
     DataType.FLOAT32, DataType.BFLOAT16, DataType.FLOAT8_E4M3FN, DataType.INT64
   };
-  private static final Reduction SUM = Reduction.sum().wide();
+  private static final Reduction SUM = Reduction.sum();
 
   private final Communicator world;
   private final Random random;

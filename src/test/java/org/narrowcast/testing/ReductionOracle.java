@@ -14,23 +14,30 @@ public final class ReductionOracle {
   private final Operator operator;
   private final DataType accumulator;
   private final boolean exact;
+  private final boolean truncates;
 
-  private ReductionOracle(Reduction reduction, DataType input) {
+  private ReductionOracle(Reduction reduction, DataType input, DataType output) {
     operator = reduction.operator();
-    boolean wide = reduction.accumulation() == Accumulation.WIDE || operator == Operator.AVG;
+    Accumulation asked = reduction.accumulation();
+    boolean wide = asked != Accumulation.AUTO || operator == Operator.AVG;
     if (reduction.accumulatorType() != null) {
       accumulator = reduction.accumulatorType().part();
     } else {
       accumulator = wide && isNarrow(input.part()) ? DataType.FLOAT32 : input.part();
     }
-    exact =
-        reduction.accumulation() == Accumulation.EXACT
-            || (operator == Operator.AVG && !Oracle.isFloat(accumulator));
+    boolean wraps = !Oracle.isFloat(input.part()) && output == input;
+    boolean trueByDefault =
+        input.part().bits() <= 64
+            && (operator == Operator.AVG || (operator == Operator.SUM && !wraps));
+    boolean isTrue =
+        asked == Accumulation.EXACT || (asked == Accumulation.DEFAULT && trueByDefault);
+    truncates = !isTrue && operator == Operator.AVG && !Oracle.isFloat(accumulator);
+    exact = isTrue || truncates;
   }
 
   public static Codes reduce(Reduction reduction, List<Codes> inputs, DataType output) {
     DataType input = inputs.get(0).type();
-    ReductionOracle oracle = new ReductionOracle(reduction, input);
+    ReductionOracle oracle = new ReductionOracle(reduction, input, output);
     boolean complexProduct = input != input.part() && oracle.operator == Operator.PROD;
     long firstIndex = reduction.cast().firstIndex() * (input == input.part() ? 1 : 2);
     Cast cast = reduction.cast().firstIndex(firstIndex);
@@ -55,9 +62,7 @@ public final class ReductionOracle {
       return result;
     }
     Real average = result.over(inputs.size());
-    return Oracle.isFloat(accumulator)
-        ? round(average, cast, i, 0)
-        : whole(average.value().toBigInteger());
+    return truncates ? whole(average.value().toBigInteger()) : round(average, cast, i, 0);
   }
 
   private Real[] multiply(List<Codes> inputs, int i, Cast cast) {

@@ -46,7 +46,7 @@ final class InfoCommand implements Runnable {
     support().print(out);
     out.println();
     out.println("bitwise-* and logical-* stand for and, or and xor.");
-    out.println("The accumulators are those of a sum; auto and wide go with every reduction.");
+    out.println("The accumulators are those of a sum; default, auto and wide go with everything.");
     out.println("Scaled formats: TYPE/tensor, TYPE/row, TYPE/N and TYPE/RxC for the 8-bit floats");
     out.println("and int8; mxfp8, mxfp8-ocp and mxfp4.");
   }

@@ -22,7 +22,7 @@ import picocli.CommandLine.Spec;
 
 @Command(
     name = "nccl-shim",
-    header = "Writes out a libnccl.so.2 that makes any NCCL program accumulate wide.",
+    header = "Writes out a libnccl.so.2 that makes any NCCL program round its sums once.",
     description = {
       "The folder gets the shim, the libnarrowcast.so that it needs beside it, and"
           + " narrowcast_nccl.h. The line that is printed makes a shell's programs use it."

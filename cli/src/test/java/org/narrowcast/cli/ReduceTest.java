@@ -49,7 +49,10 @@ class ReduceTest {
     "bfloat16, 256 1 1, --accumulate auto, 256",
     "bfloat16, 256 1, --to float32, 257",
     "bfloat16, 256 3, --rounding toward-zero, 258",
-    "float32, 1e8 1 -1e8 1, --accumulate exact, 2",
+    "float32, 1e8 1 -1e8 1, --op sum, 2",
+    "float32, 1e8 1 -1e8 1, --accumulate wide, 1",
+    "int8, 100 100, --to int64, 200",
+    "int32, 1 2, --op avg --to float32, 1.5",
     "float16, 65504 65504 65504, --op avg, 65504",
     "float128, 1 2 4, --op prod, 8",
     "int32, 7 8, --op avg, 7",
@@ -82,6 +85,34 @@ class ReduceTest {
     assertThat(
             Run.of("reduce", inputs("e4m3fn", "0.002 0 0"), "--out", out, "--op", "avg").succeeds())
         .contains("1 flushed");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "int8, 100 27, --op sum, 0, 0",
+    "int8, 100 100, --op sum, 1, 1",
+    "int8, 100 100 -100, --op sum, 0, 0",
+    "int8, 127 127 127 2, --op sum, 1, 1",
+    "int8, 100 100, --accumulate exact, 1, 0",
+    "int8, 100 100, --to int64, 0, 0",
+    "int8, 100 100, --to int64 --accumulate wide, 0, 1",
+    "uint8, 16 16, --op prod, 1, 1",
+    "uint8, 16 16, --op prod --to int64, 0, 1",
+    "int64, 0x1p62 0x1p62 -1, --op sum, 0, 0",
+    "int64, 0x1p62 0x1p62, --op sum, 1, 1",
+    "int64, 0x1p62 0x1p62, --accumulate exact, 1, 0",
+    "int64, -0x1p62 -0x1p62, --op sum, 0, 0",
+    "int64, -0x1p62 -0x1p62 -1, --op sum, 1, 1",
+    "int64, 0x1p32 0x1p32, --op prod, 1, 1",
+    "uint64, 0x1p63 0x1p63, --op sum, 1, 1"
+  })
+  void countsIntegersThatWrapOrSaturate(
+      String type, String numbers, String options, int clipped, int wrapped) throws IOException {
+    String report =
+        Run.of("reduce", inputs(type, numbers), "--out", out, List.of(options.split(" ")))
+            .succeeds();
+    assertThat(report).contains(clipped + " clipped");
+    assertThat(report.contains("1 integer overflowed and wrapped")).isEqualTo(wrapped == 1);
   }
 
   @Test

@@ -123,9 +123,11 @@ final class BenchOracle {
   private DataType accumulator() {
     DataType named = reduction.accumulatorType();
     DataType wide = Kinds.isFloating(part) && part.bits() < 32 ? DataType.FLOAT32 : part;
+    boolean isTrueSum = operator == Operator.SUM || operator == Operator.AVG;
     return switch (reduction.accumulation()) {
       case AUTO -> operator == Operator.AVG ? wide : part;
       case WIDE -> wide;
+      case DEFAULT -> isTrueSum ? DataType.FLOAT64 : wide;
       case EXACT -> DataType.FLOAT64;
       case NAMED -> named == null ? part : named.part();
     };

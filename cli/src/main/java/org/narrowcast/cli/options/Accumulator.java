@@ -5,10 +5,9 @@ import java.util.function.UnaryOperator;
 import org.narrowcast.DataType;
 import org.narrowcast.Reduction;
 
-/** The value of {@code --accumulate}: auto, wide, exact or a type. */
+/** The value of {@code --accumulate}: default, auto, wide, exact or a type. */
 public record Accumulator(String name, UnaryOperator<Reduction> choice) {
-  static final Accumulator AUTO = new Accumulator("auto", reduction -> reduction);
-  static final Accumulator WIDE = new Accumulator("wide", Reduction::wide);
+  static final Accumulator DEFAULT = new Accumulator("default", reduction -> reduction);
 
   /** The true result, rounded once. */
   public static final Accumulator EXACT = new Accumulator("exact", Reduction::exact);
@@ -16,8 +15,9 @@ public record Accumulator(String name, UnaryOperator<Reduction> choice) {
   /** Reads the value as it is typed. */
   public static Accumulator parse(String text) {
     return switch (text.strip().toLowerCase(Locale.ROOT)) {
-      case "auto" -> AUTO;
-      case "wide" -> WIDE;
+      case "default" -> DEFAULT;
+      case "auto" -> new Accumulator("auto", Reduction::auto);
+      case "wide" -> new Accumulator("wide", Reduction::wide);
       case "exact" -> EXACT;
       default -> named(text);
     };
@@ -32,7 +32,8 @@ public record Accumulator(String name, UnaryOperator<Reduction> choice) {
     try {
       return of(DataType.parse(text));
     } catch (IllegalArgumentException e) {
-      throw new IllegalArgumentException("give auto, wide, exact or a type: " + e.getMessage(), e);
+      throw new IllegalArgumentException(
+          "give default, auto, wide, exact or a type: " + e.getMessage(), e);
     }
   }
 

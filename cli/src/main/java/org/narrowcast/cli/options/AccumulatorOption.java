@@ -10,9 +10,9 @@ public final class AccumulatorOption {
       completionCandidates = Names.Accumulators.class,
       description = {
         "Where the running result is kept: ${COMPLETION-CANDIDATES} or another type.",
-        "Default: wide, which is float32 for narrower floats. auto is the inputs' own type."
+        "By default a sum or an average is the true one, rounded once. wide is float32 for narrower floats, and auto is the inputs' own type."
       })
-  private Accumulator accumulator = Accumulator.WIDE;
+  private Accumulator accumulator = Accumulator.DEFAULT;
 
   /** Returns the value of --accumulate. */
   public Accumulator get() {

@@ -152,7 +152,8 @@ public final class Names {
   public static final class Accumulators extends Choices {
     /** Lists them. */
     public Accumulators() {
-      super(Stream.of("auto", "wide", "exact", "float16", "float32", "float64", "int64"));
+      super(
+          Stream.of("default", "auto", "wide", "exact", "float16", "float32", "float64", "int64"));
     }
   }
 

@@ -44,19 +44,6 @@ public record Deviation(
     return complex;
   }
 
-  /** The values that a cast rounds rather than clips. */
-  private record Range(double lowest, double highest) {
-    static Range of(DataType type) {
-      double largest = Kinds.largest(type);
-      return switch (type) {
-        case BOOL -> new Range(Double.NEGATIVE_INFINITY, Double.POSITIVE_INFINITY);
-        case INT8, INT16, INT32, INT64 -> new Range(-largest - 1, largest);
-        case UINT8, UINT16, UINT32, UINT64 -> new Range(0, largest);
-        default -> new Range(-largest, largest);
-      };
-    }
-  }
-
   private static Deviation compare(double[] expected, double[] actual, Range range) {
     long clipped = 0;
     long flushed = 0;
@@ -75,7 +62,7 @@ public record Deviation(
           lostNans += Double.isNaN(y) ? 0 : 1;
           continue;
         }
-        clipped += x != y && (x < range.lowest() || x > range.highest()) ? 1 : 0;
+        clipped += x != y && range.excludes(x) ? 1 : 0;
         if (Double.isInfinite(x)) {
           continue;
         }

@@ -19,7 +19,7 @@ public record Loss(long values, long clipped, long flushed, long spoiled, long l
   /** That of no values. */
   public static final Loss NONE = new Loss(0, 0, 0, 0, 0);
 
-  /** Above this, a code that rounds up may overflow float32 when it is scaled back. */
+  /** Above this, a value may be held below its nearest code, or be beyond float32 altogether. */
   private static final double SAFELY_SCALED = Float.MAX_VALUE / 2;
 
   /** Measures what encoding did to {@code values}. */

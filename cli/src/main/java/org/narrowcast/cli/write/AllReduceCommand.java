@@ -65,6 +65,7 @@ public final class AllReduceCommand implements Callable<Integer> {
   @Mixin private SelfLaunch launch;
 
   private final List<Exchange> exchanges = new ArrayList<>();
+  private final Wraps wraps = new Wraps();
 
   @Override
   public Integer call() throws IOException, InterruptedException {
@@ -128,7 +129,8 @@ public final class AllReduceCommand implements Callable<Integer> {
       Reduction reduction = options.reductionOf(sent, hasFloats);
       group.check(reduction, sent, options.device.get());
       Format format =
-          options.resultFormat(first, cast == null ? first.format() : Format.of(cast), plan);
+          options.resultFormat(
+              first, cast == null ? first.format() : Format.of(cast), plan, hasFloats);
       Exchange exchange =
           new Exchange(
               world,
@@ -136,7 +138,8 @@ public final class AllReduceCommand implements Callable<Integer> {
               wire != null ? reduction.wire(wire) : reduction,
               sent,
               wire != null ? DataType.FLOAT32 : format.valueType(),
-              options.casts);
+              options.casts,
+              wraps);
       exchanges.add(exchange);
       plan.compute(new Output(first.entry(), exchange, format, options.casts.cast()));
     }
@@ -180,7 +183,7 @@ public final class AllReduceCommand implements Callable<Integer> {
     if (type != null) {
       table.row("inputs", totals.inputLoss().describe());
     }
-    PlanReport.addTo(table, plan);
+    wraps.addTo(PlanReport.addTo(table, plan));
     Deviation error = plan.deviation();
     if (error.compared() > 0) {
       table.row(

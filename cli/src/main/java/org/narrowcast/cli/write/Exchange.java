@@ -28,7 +28,8 @@ record Exchange(
     Reduction reduction,
     DataType sent,
     DataType resultType,
-    CastOptions casts)
+    CastOptions casts,
+    Wraps wraps)
     implements Values {
   /** A wire's blocks count from the start of the tensor, so no piece may split one. */
   @Override
@@ -43,10 +44,13 @@ record Exchange(
     Encoded input = cast(own, piece, scratch);
     Loss inputLoss = Loss.of(own, input, scratch);
     Tensor result = allReduce(input.codes(), piece, scratch);
-    if (world.rank() != 0 || !Reference.isNeeded(group.first().type(), resultType)) {
+    if (world.rank() != 0) {
       return new Sample(result, result, inputLoss);
     }
     Tensor reference = Reference.of(reduction.operator(), group.read(piece, scratch), scratch);
+    if (sent == group.first().type()) {
+      wraps.count(group, piece, reduction, resultType, reference, scratch);
+    }
     return new Sample(result, reference, inputLoss);
   }
 

@@ -33,11 +33,13 @@ import picocli.CommandLine.Spec;
     },
     footer = {
       "  narrowcast reduce step-*.safetensors --op avg --out average.safetensors",
-      "  narrowcast reduce a.npy b.npy --accumulate exact --to bf16 --out sum.safetensors"
+      "  narrowcast reduce a.npy b.npy --to bf16 --out sum.safetensors"
     })
 public final class ReduceCommand implements Callable<Integer> {
   @Spec private CommandSpec spec;
   @Mixin private ReductionOptions options;
+
+  private final Wraps wraps = new Wraps();
 
   @Override
   public Integer call() throws IOException {
@@ -47,8 +49,8 @@ public final class ReduceCommand implements Callable<Integer> {
       Plan plan = plan(operands);
       plan.writeAndCommit(Workers.reading(operands.files(), options.device.get(), err));
       String reduction = options.describe(" of " + Text.count(options.inputs.size(), "file"));
-      PlanReport.addTo(new Table("ll").row("reduction", reduction), plan)
-          .print(spec.commandLine().getOut());
+      Table table = PlanReport.addTo(new Table("ll").row("reduction", reduction), plan);
+      wraps.addTo(table).print(spec.commandLine().getOut());
     }
     return ExitCode.OK;
   }
@@ -60,16 +62,17 @@ public final class ReduceCommand implements Callable<Integer> {
       Source first = group.first();
       Reduction reduction = options.reductionOf(first.type(), hasFloats);
       group.check(reduction, first.type(), options.device.get());
-      Format format = options.resultFormat(first, first.format(), plan);
+      Format format = options.resultFormat(first, first.format(), plan, hasFloats);
       Cast cast = options.casts.cast();
-      Fold fold = new Fold(group, reduction, format.valueType(), cast);
+      Fold fold = new Fold(group, reduction, format.valueType(), cast, wraps);
       plan.compute(new Output(first.entry(), fold, format, cast));
     }
     return plan;
   }
 
-  /** The reduction of one group, rounded once from the accumulator to {@code resultType}. */
-  private record Fold(Operands.Group group, Reduction reduction, DataType resultType, Cast cast)
+  /** The reduction of one group, rounded once to {@code resultType}. */
+  private record Fold(
+      Operands.Group group, Reduction reduction, DataType resultType, Cast cast, Wraps wraps)
       implements Values {
     @Override
     public long grain() {
@@ -81,10 +84,8 @@ public final class ReduceCommand implements Callable<Integer> {
       List<Tensor> inputs = group.read(piece, scratch);
       Tensor result = scratch.takeOnDevice(resultType, piece.count());
       reduction.cast(cast.firstIndex(piece.first())).apply(inputs, result);
-      if (!Reference.isNeeded(group.first().type(), resultType)) {
-        return Sample.of(scratch.toHost(result));
-      }
       Tensor reference = Reference.of(reduction.operator(), inputs, scratch);
+      wraps.count(group, piece, reduction, resultType, reference, scratch);
       return new Sample(scratch.toHost(result), reference, Loss.NONE);
     }
   }

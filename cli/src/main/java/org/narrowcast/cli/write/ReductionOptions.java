@@ -5,6 +5,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
 import org.narrowcast.Reduction;
+import org.narrowcast.Reduction.Accumulation;
 import org.narrowcast.Reduction.Operator;
 import org.narrowcast.cli.options.AccumulatorOption;
 import org.narrowcast.cli.options.CastOptions;
@@ -24,7 +25,7 @@ final class ReductionOptions {
   @Parameters(
       arity = "1..*",
       paramLabel = "IN",
-      description = "The inputs, in the order of the fold: each " + InputOptions.FILES + ".")
+      description = "The inputs, in the order of any fold: each " + InputOptions.FILES + ".")
   List<Path> inputs;
 
   @Option(
@@ -67,15 +68,20 @@ final class ReductionOptions {
 
   /** "avg of 4 files, accumulator wide", where {@code operands} is " of 4 files". */
   String describe(String operands) {
-    return operator + operands + ", accumulator " + accumulator.get();
+    boolean isNamed =
+        accumulator.get().applyTo(Reduction.sum()).accumulation() != Accumulation.DEFAULT;
+    return operator + operands + (isNamed ? ", accumulator " + accumulator.get() : "");
   }
 
-  /** The format of a result that would otherwise have the format {@code usual}. */
-  Format resultFormat(Source first, Format usual, Plan plan) {
+  /**
+   * The format of a result that would otherwise have the format {@code usual}. With no floats, it
+   * can only be the integers that --to means.
+   */
+  Format resultFormat(Source first, Format usual, Plan plan, boolean amongFloats) {
     if (to == null) {
       return usual;
     }
-    String reason = reasonToKeep(first, to);
+    String reason = amongFloats || to.isScaled() ? reasonToKeep(first, to) : null;
     if (reason != null) {
       plan.noteKept(first.entry().name(), reason);
     }

@@ -24,7 +24,7 @@ import org.narrowcast.Tensor;
  * try (Tensor data = Cuda.wrap(pointer, DataType.BFLOAT16, count);
  *     CudaStream stream = Cuda.wrap(cudaStream, data.device());
  *     CudaStream.Scope scope = stream.use()) {
- *   world.allReduce(data, Reduction.sum().wide());
+ *   world.allReduce(data, Reduction.sum());
  * }
  * }</pre>
  */

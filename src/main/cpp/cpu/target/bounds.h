@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cpu/target/simd_lanes.h"
+#include "cpu/target/upward.h"
+
+/// Interval arithmetic for sums: two running sums, with the true one between them.
+namespace narrowcast::cpu::NARROWCAST_TARGET {
+
+/// Bounds of a vector of sums. Rounding the negated sum up is rounding the sum down, so one
+/// rounding mode serves both. They are equal until an addition is inexact, so a tie stays a tie.
+template <class V>
+struct Bounds {
+  V upper;
+  V minus_lower;
+
+  HWY_INLINE void start(V term) { set(term, hn::Neg(term)); }
+  HWY_INLINE void assign(const Bounds& other) { set(other.upper, other.minus_lower); }
+
+  HWY_INLINE void add(const Upward& up, V term) {
+    set(up.add(upper, term), up.subtract(minus_lower, term));
+  }
+
+  /// `factor` is positive, as is `divisor` below.
+  HWY_INLINE void multiply(const Upward& up, V factor) {
+    set(up.multiply(upper, factor), up.multiply(minus_lower, factor));
+  }
+
+  HWY_INLINE void divide(const Upward& up, V divisor) {
+    set(up.divide(upper, divisor), up.divide(minus_lower, divisor));
+  }
+
+  /// A zero here is +0. Rounding up gives `upper` the zero that rounding to nearest would.
+  HWY_INLINE V lower() const { return hn::Zero(hn::DFromV<V>()) - minus_lower; }
+
+  /// Where the bounds are one finite number.
+  HWY_INLINE auto is_tight() const { return upper + minus_lower == hn::Zero(hn::DFromV<V>()); }
+
+ private:
+  /// Field by field: GCC copies a whole struct of vectors with `memcpy`.
+  HWY_INLINE void set(V new_upper, V new_minus_lower) {
+    upper = new_upper;
+    minus_lower = new_minus_lower;
+  }
+};
+
+/// Bounds of a float32 vector's worth of sums, in float64.
+struct WideBounds {
+  Bounds<Doubles> low;
+  Bounds<Doubles> high;
+
+  HWY_INLINE void start(Widened term) {
+    low.start(term.low);
+    high.start(term.high);
+  }
+
+  HWY_INLINE void assign(const WideBounds& other) {
+    low.assign(other.low);
+    high.assign(other.high);
+  }
+
+  HWY_INLINE void add(const Upward& up, Widened term) {
+    low.add(up, term.low);
+    high.add(up, term.high);
+  }
+
+  HWY_INLINE void multiply(const Upward& up, Doubles factor) {
+    low.multiply(up, factor);
+    high.multiply(up, factor);
+  }
+
+  HWY_INLINE void divide(const Upward& up, Doubles divisor) {
+    low.divide(up, divisor);
+    high.divide(up, divisor);
+  }
+};
+
+HWY_INLINE bool are_tight(const WideBounds& a, const WideBounds& b, const WideBounds& c,
+                          const WideBounds& d) {
+  const auto tight = [](const WideBounds& one) {
+    return hn::And(one.low.is_tight(), one.high.is_tight());
+  };
+  return hn::AllTrue(Tag<double>(),
+                     hn::And(hn::And(tight(a), tight(b)), hn::And(tight(c), tight(d))));
+}
+
+// The ends are float32 values whose casts are those of the bounds. Wide bounds are rounded to
+// nearest here, so they serve a float32 output only.
+
+HWY_INLINE Floats upper_end(const Bounds<Floats>& bounds) { return bounds.upper; }
+
+HWY_INLINE Floats upper_end(const WideBounds& bounds) {
+  return to_floats({bounds.low.upper, bounds.high.upper});
+}
+
+template <class Bound>
+HWY_INLINE Floats lower_end(const Bound& bounds) {
+  Floats lower;
+  if constexpr (std::is_same_v<Bound, WideBounds>) {
+    lower = to_floats({bounds.low.lower(), bounds.high.lower()});
+  } else {
+    lower = bounds.lower();
+  }
+  // Below a negative number all is negative, and so is a zero below -0.
+  return hn::OrAnd(lower, upper_end(bounds), splat_bits(kSignMask));
+}
+
+}  // namespace narrowcast::cpu::NARROWCAST_TARGET
