@@ -160,6 +160,44 @@ final class GpuChecks {
           world.allReduce(data, wire, residual);
           world.allReduce(data, wire, residual);
         });
+    wiresAtTheEndsOfTheirRange(algorithms);
+  }
+
+  private void wiresAtTheEndsOfTheirRange(List<String> algorithms) {
+    Layout layout = Layout.apart(FLOAT32, 1001, 1001, 1);
+    Cast truncating = Cast.of(Rounding.TOWARD_ZERO);
+    for (String name : List.of("e4m3fn", "e4m3b15", "e5m2", "fp16", "bf16", "mxfp8", "int8/4")) {
+      Quantization wire = Quantization.parse(name);
+      float largest = wire.isScaled() ? Float.MAX_VALUE : (float) wire.codeType().largest();
+      float[] values = WireRangeTest.extremes(largest, rank, layout.inputs());
+      // One infinity spoils a whole block, so most blocks get none.
+      for (int i = 128; wire.isScaled() && i < values.length; i++) {
+        values[i] = Float.isFinite(values[i]) ? values[i] : 0;
+      }
+      Reduction sum = Reduction.sum().wire(wire);
+      for (Reduction how :
+          List.of(
+              sum, Reduction.max().wire(wire).cast(wire.isScaled() ? Cast.DEFAULT : truncating))) {
+        self.compare(
+            how + " of extremes",
+            algorithms,
+            layout,
+            (in, out) -> {
+              in.copyFrom(values);
+              world.allReduce(in, out, how);
+            });
+      }
+      self.compare(
+          sum + " of extremes, with error feedback",
+          List.of(GpuRank.AUTO),
+          layout,
+          (data, residual) -> {
+            for (int call = 0; call < 3; call++) {
+              data.copyFrom(values);
+              world.allReduce(data, sum, residual);
+            }
+          });
+    }
   }
 
   void movement(int... counts) {
