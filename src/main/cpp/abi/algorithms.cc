@@ -5,6 +5,7 @@
 using namespace narrowcast;
 using namespace narrowcast::abi;
 using collective::Collective;
+using collective::Communicator;
 
 namespace {
 
@@ -15,20 +16,12 @@ Collective read_collective(int32_t number) {
   return static_cast<Collective>(number);
 }
 
-void run_added(const ncast_algorithm& algorithm, const std::string& name, ncast_comm* comm,
-               collective::Call& call) {
-  // Its own calls need not show that the ranks disagree on this one. A GPU's call must not wait.
-  if (algorithm.is_for_gpu == 0) call.greet();
-  const ncast_status status = algorithm.run(algorithm.context, comm, call.request.given);
-  if (status != NCAST_OK) fail(status, "the algorithm \"", name, "\" returned status ", status);
-}
-
 }  // namespace
 
 ncast_status ncast_comm_open_device(ncast_comm* comm, int32_t device, ncast_nccl_comm nccl_comm) {
   return guard([&] {
     if (device < 0) fail(NCAST_INVALID_ARGUMENT, "the device is ", device, ", which is no GPU");
-    read_communicator(comm).open_device(device, nccl_comm);
+    take_turn(comm)->open_device(device, nccl_comm);
   });
 }
 
@@ -37,7 +30,8 @@ ncast_status ncast_comm_algorithm_name(ncast_comm* comm, int32_t collective, int
   return guard([&] {
     required(name, "the place for the name") = nullptr;
     const Collective wanted = read_collective(collective);
-    const collective::AlgorithmTable& table = read_communicator(comm).algorithms();
+    const Communicator::Turn turn = take_turn(comm);
+    const collective::AlgorithmTable& table = turn->algorithms();
     for (size_t i = 0; i < table.size(); ++i) {
       if (table[i].collective != wanted || table[i].is_for_gpu != (device != NCAST_CPU)) continue;
       if (index-- == 0) *name = table[i].name.c_str();
@@ -46,7 +40,7 @@ ncast_status ncast_comm_algorithm_name(ncast_comm* comm, int32_t collective, int
 }
 
 ncast_status ncast_comm_force_algorithm(ncast_comm* comm, const char* name) {
-  return guard([&] { read_communicator(comm).force_algorithm(name == nullptr ? "auto" : name); });
+  return guard([&] { take_turn(comm)->force_algorithm(name == nullptr ? "auto" : name); });
 }
 
 ncast_status ncast_comm_add_algorithm(ncast_comm* comm, const ncast_algorithm* algorithm) {
@@ -57,19 +51,23 @@ ncast_status ncast_comm_add_algorithm(ncast_comm* comm, const ncast_algorithm* a
       fail(NCAST_INVALID_ARGUMENT, "an algorithm cannot be named \"", name, "\"");
     }
     required(given.run, "the algorithm's function");
-    read_communicator(comm).add_users_algorithm(
-        {name, read_collective(given.collective), given.is_for_gpu != 0,
-         [=](collective::Call& call) { run_added(given, name, comm, call); }});
+    const auto run = [given, name](Communicator& communicator, const collective::Request& request) {
+      const ncast_status status =
+          given.run(given.context, reinterpret_cast<ncast_comm*>(&communicator), request.given);
+      if (status != NCAST_OK) fail(status, "the algorithm \"", name, "\" returned status ", status);
+    };
+    take_turn(comm)->algorithms().add(
+        {name, read_collective(given.collective), given.is_for_gpu != 0, nullptr, nullptr, run});
   });
 }
 
 ncast_status ncast_comm_set_selector(ncast_comm* comm, ncast_selector_function select,
                                      void* context) {
   return guard([&] {
-    collective::Communicator::Selector selector;
+    Communicator::Selector selector;
     if (select != nullptr) {
       selector = [=](const collective::Request& request) { return select(context, request.given); };
     }
-    read_communicator(comm).set_selector(std::move(selector));
+    take_turn(comm)->set_selector(std::move(selector));
   });
 }

@@ -69,9 +69,12 @@ ncast_status ncast_comm_split(ncast_comm* comm, int32_t color, int32_t key,
                               const ncast_caller* caller, ncast_comm** part) {
   return guard([&] {
     required(part, "the place for the communicator") = nullptr;
-    *part =
-        hand_over(read_communicator(comm).split(color, key, read_options(caller, "the caller")));
+    *part = hand_over(take_turn(comm)->split(color, key, read_options(caller, "the caller")));
   });
+}
+
+ncast_status ncast_comm_wait(ncast_comm* comm) {
+  return guard([&] { take_turn(comm)->wait_for_queued_work(); });
 }
 
 void ncast_comm_close(ncast_comm* comm) { delete reinterpret_cast<Communicator*>(comm); }
@@ -108,12 +111,11 @@ ncast_status ncast_comm_query(const ncast_comm* comm, ncast_comm_state* state) {
 
 ncast_status ncast_comm_run(ncast_comm* comm, const ncast_request* request) {
   return guard([&] {
-    Communicator& communicator = read_communicator(comm);
+    const Communicator::Turn turn = take_turn(comm);
     collective::RecentCalls::Key key;
     const bool has_key = pack_request(required(request, "the request"), key);
-    if (has_key && communicator.run_again(key, read_options(request->caller, "the caller"))) return;
-    communicator.run(read_request(request, communicator.rank(), communicator.size()),
-                     has_key ? &key : nullptr);
+    if (has_key && turn->run_again(key, read_options(request->caller, "the caller"))) return;
+    turn->run(read_request(request, turn->rank(), turn->size()), has_key ? &key : nullptr);
   });
 }
 
@@ -121,9 +123,8 @@ ncast_status ncast_comm_exchange(ncast_comm* comm, const ncast_transfer* transfe
                                  int32_t transfer_count, ncast_stream stream,
                                  const ncast_caller* caller) {
   return guard([&] {
-    Communicator& communicator = read_communicator(comm);
-    communicator.exchange(
-        read_transfers(transfers, transfer_count, communicator.rank(), communicator.size()), stream,
-        read_options(caller, "the caller"));
+    const Communicator::Turn turn = take_turn(comm);
+    turn->exchange(read_transfers(transfers, transfer_count, turn->rank(), turn->size()), stream,
+                   read_options(caller, "the caller"));
   });
 }

@@ -14,6 +14,11 @@ inline collective::Communicator& read_communicator(const ncast_comm* comm) {
   return *reinterpret_cast<collective::Communicator*>(const_cast<ncast_comm*>(comm));
 }
 
+/// For the functions that one thread at a time may call. Keep the result until the call ends.
+inline collective::Communicator::Turn take_turn(ncast_comm* comm) {
+  return collective::Communicator::Turn(read_communicator(comm));
+}
+
 /// Packs all of a request that is plain enough to be remembered, or returns false.
 bool pack_request(const ncast_request& request, collective::RecentCalls::Key& key);
 

@@ -1,6 +1,5 @@
 #include "collective/algorithms.h"
 
-#include <limits>
 #include <set>
 
 #include "collective/movement.h"
@@ -33,16 +32,26 @@ AlgorithmTable::AlgorithmTable() {
 }
 
 void AlgorithmTable::add(Algorithm algorithm) {
-  for (const Algorithm& other : algorithms_) {
+  for (Algorithm& other : algorithms_) {
     if (other.name == algorithm.name && other.collective == algorithm.collective &&
         other.is_for_gpu == algorithm.is_for_gpu) {
+      if (other.is_inherited) {
+        // The name stays where it is, since callers may hold its text.
+        other.users_run = std::move(algorithm.users_run);
+        other.is_inherited = false;
+        return;
+      }
       fail(NCAST_INVALID_ARGUMENT, name_of(other.collective), " already has an algorithm \"",
            other.name, "\"");
     }
   }
-  constexpr size_t kMost = std::numeric_limits<decltype(Signature::algorithm)>::max();
-  if (size() == kMost) fail(NCAST_UNSUPPORTED, "a communicator holds ", kMost, " algorithms");
   algorithms_.push_back(std::move(algorithm));
+}
+
+void AlgorithmTable::inherit_from(const AlgorithmTable& parent) {
+  for (const Algorithm& algorithm : parent.algorithms_) {
+    if (algorithm.is_users()) algorithms_.emplace_back(algorithm).is_inherited = true;
+  }
 }
 
 int AlgorithmTable::find(std::string_view name, const Request& request) const {

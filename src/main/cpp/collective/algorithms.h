@@ -9,27 +9,37 @@
 
 namespace narrowcast::collective {
 
+class Communicator;
+
 /// One way to do one collective.
 struct Algorithm {
   std::string name;
   Collective collective;
   bool is_for_gpu;
-  /// Whatever this throws aborts the communicator.
+  /// Whatever this throws aborts the communicator. It is empty for a user's algorithm.
   std::function<void(Call&)> run;
   /// May be empty. Throws, before anything is sent, for a request that `run` cannot serve.
   std::function<void(const Request&, const transport::Layout&)> check = nullptr;
-  /// Whether a user added it. The calls that it makes never come back to such an algorithm.
-  bool is_users = false;
+  /// A user's algorithm has this in place of `run`. It is told its communicator, so that a split
+  /// can inherit it. The calls that it makes never come back to a user's algorithm.
+  std::function<void(Communicator&, const Request&)> users_run = nullptr;
+  bool is_inherited = false;
+
+  bool is_users() const { return users_run != nullptr; }
 };
 
-/// The algorithms of one communicator. Every rank must add the same ones in the same order.
+/// The algorithms of one communicator. The built-in ones come first, in one order on all ranks.
 class AlgorithmTable {
  public:
   /// Starts with the host's own.
   AlgorithmTable();
 
-  /// Throws NCAST_INVALID_ARGUMENT if the name is taken for that collective and kind of device.
+  /// Throws NCAST_INVALID_ARGUMENT if the name is taken for that collective and kind of device,
+  /// unless by an inherited algorithm, which is then replaced.
   void add(Algorithm algorithm);
+
+  /// Adds the users' algorithms of another table.
+  void inherit_from(const AlgorithmTable& parent);
 
   /// Returns the index of the algorithm that has this name and fits the request, or -1.
   int find(std::string_view name, const Request& request) const;

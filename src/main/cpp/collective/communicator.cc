@@ -23,6 +23,18 @@ struct Application {
 
 }  // namespace
 
+Communicator::Turn::Turn(Communicator& communicator) : communicator_(communicator) {
+  const std::thread::id self = std::this_thread::get_id();
+  if (communicator.user_.compare_exchange_strong(outer_, self) || outer_ == self) return;
+  communicator.abort("two of its threads used the communicator at once");
+  fail(NCAST_INVALID_STATE, "two threads used the communicator of rank ", communicator.rank(),
+       " of ", communicator.size(), " at once, so the ranks may differ on the order of their ",
+       "calls. The communicator is aborted. Make the calls in one order, or split off a ",
+       "communicator for each thread.");
+}
+
+Communicator::Turn::~Turn() { communicator_.user_.store(outer_, std::memory_order_release); }
+
 std::unique_ptr<Communicator> Communicator::open(const Settings& settings,
                                                  const ncast_caller& caller) {
   return std::make_unique<Communicator>(join(settings, interruption_of(caller)),
@@ -61,7 +73,11 @@ void Communicator::run(const Request& request, const RecentCalls::Key* key) {
   const Algorithm& algorithm = algorithms_[index];
   if (algorithm.check) algorithm.check(request, mesh_->layout());
   PreparedCall prepared{request, arithmetic, Signature::of(request, size()), &algorithm};
-  prepared.signature.algorithm = static_cast<uint8_t>(index);
+  if (algorithm.is_users()) {
+    prepared.signature.set_users_algorithm(algorithm.name);
+  } else {
+    prepared.signature.algorithm = static_cast<uint8_t>(index);
+  }
   // A selector may choose anew each time, and an added algorithm may make calls of its own.
   if (key != nullptr && !selector_ && !is_in_users_algorithm_ && algorithms_.is_built_in(index)) {
     recent_calls_.remember(*key, prepared);
@@ -84,8 +100,26 @@ void Communicator::run_prepared(PreparedCall& prepared) {
       << prepared.signature.describe(rank()) << " by " << prepared.algorithm->name;
   guarded(name_of(request.collective), collectives_, request.caller, [&] {
     Call call{request, prepared.arithmetic, prepared.signature, *mesh_, traffic_, workspace_};
+    if (prepared.algorithm->is_users()) return run_users_algorithm(*prepared.algorithm, call);
     prepared.algorithm->run(call);
   });
+}
+
+void Communicator::run_users_algorithm(const Algorithm& algorithm, Call& call) {
+  // Its own calls need not show that the ranks disagree on this one.
+  if (algorithm.is_for_gpu) {
+    engine_->compare(call);
+  } else {
+    call.greet();
+  }
+  // The peers must not wait for the greeting while the user's code works or waits.
+  mesh_->finish();
+  // A copy, since it may replace itself.
+  const auto run = algorithm.users_run;
+  is_in_users_algorithm_ = true;
+  // If it throws the communicator is aborted, so the flag no longer matters.
+  run(*this, call.request);
+  is_in_users_algorithm_ = false;
 }
 
 void Communicator::exchange(const std::vector<Transfer>& transfers, ncast_stream stream,
@@ -144,7 +178,14 @@ std::unique_ptr<Communicator> Communicator::split(int color, int key, const ncas
   // Nobody leaves while others still connect, so that a failure there is everybody's.
   all_gather(char{}, caller);
   if (!part) return nullptr;
-  return std::make_unique<Communicator>(Membership{std::move(part), network_}, forced_algorithm_);
+  auto child =
+      std::make_unique<Communicator>(Membership{std::move(part), network_}, forced_algorithm_);
+  child->algorithms_.inherit_from(algorithms_);
+  return child;
+}
+
+void Communicator::wait_for_queued_work() {
+  if (engine_) engine_->wait_for_queued_work();
 }
 
 void Communicator::abort(const std::string& reason) {
@@ -167,7 +208,7 @@ int Communicator::select(const Request& request) {
   const bool is_users_call = request.given != nullptr && !is_in_users_algorithm_;
   if (!forced_algorithm_.empty()) {
     const int forced = algorithms_.find(forced_algorithm_, request);
-    if (forced >= 0 && (is_users_call || !algorithms_[forced].is_users)) return forced;
+    if (forced >= 0 && (is_users_call || !algorithms_[forced].is_users())) return forced;
     // The name may be one that the user has yet to add, so only reductions insist on it.
     if (is_reduction(request.collective)) algorithms_.require_known(forced_algorithm_);
   }
@@ -182,17 +223,6 @@ int Communicator::select(const Request& request) {
          engine != nullptr ? "a GPU" : "the CPU");
   }
   return index;
-}
-
-void Communicator::add_users_algorithm(Algorithm algorithm) {
-  algorithm.is_users = true;
-  algorithm.run = [this, run = std::move(algorithm.run)](Call& call) {
-    is_in_users_algorithm_ = true;
-    // If it throws the communicator is aborted, so the flag no longer matters.
-    run(call);
-    is_in_users_algorithm_ = false;
-  };
-  algorithms().add(std::move(algorithm));
 }
 
 void Communicator::force_algorithm(const std::string& name) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "collective/algorithms.h"
@@ -22,6 +23,25 @@ class Communicator {
  public:
   /// Names an algorithm, or returns null to leave the choice to the built-in selector.
   using Selector = std::function<const char*(const Request&)>;
+
+  /// One thread's use of the communicator, which may nest. If another thread is using it, this
+  /// aborts the communicator and throws NCAST_INVALID_STATE: the other ranks may have let either
+  /// call go first, so not even the one in progress can be trusted.
+  class Turn {
+   public:
+    explicit Turn(Communicator& communicator);
+    ~Turn();
+
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+
+    Communicator* operator->() const { return &communicator_; }
+
+   private:
+    Communicator& communicator_;
+    /// Nobody, unless this turn lies within another.
+    std::thread::id outer_;
+  };
 
   static std::unique_ptr<Communicator> open(const Settings& settings, const ncast_caller& caller);
 
@@ -50,8 +70,6 @@ class Communicator {
   /// Repeats the request that had this key, or returns false if it is not remembered.
   bool run_again(const RecentCalls::Key& key, const ncast_caller& caller);
 
-  void add_users_algorithm(Algorithm algorithm);
-
   /// Throws NCAST_INVALID_ARGUMENT unless the name is an algorithm's, or "auto".
   void force_algorithm(const std::string& name);
 
@@ -73,7 +91,10 @@ class Communicator {
   void all_gather_bytes(const void* mine, void* all, int64_t bytes_each,
                         const ncast_caller& caller = {});
 
-  /// Returns null for a negative color.
+  /// Returns once the work that is queued on the GPU has ended.
+  void wait_for_queued_work();
+
+  /// Returns null for a negative color. The part has the users' algorithms and the forced one.
   std::unique_ptr<Communicator> split(int color, int key, const ncast_caller& caller);
 
   // Any thread may call these.
@@ -85,6 +106,7 @@ class Communicator {
  private:
   int select(const Request& request);
   void run_prepared(PreparedCall& prepared);
+  void run_users_algorithm(const Algorithm& algorithm, Call& call);
   DeviceEngine& engine_for(int device, const ncast_caller& caller);
 
   /// Runs the part of a call that talks to peers. `number` is 0 for a call that has none.
@@ -105,6 +127,8 @@ class Communicator {
   transport::Counter calls_;
   int64_t collectives_ = 0;
   bool is_in_users_algorithm_ = false;
+  /// Who has the turn.
+  std::atomic<std::thread::id> user_{std::thread::id()};
   /// The engine, for other threads.
   std::atomic<DeviceEngine*> open_engine_{nullptr};
   // Last, so that it can use the rest while it closes.

@@ -7,8 +7,6 @@
 
 namespace narrowcast::collective {
 
-class Communicator;
-
 /// The ways to run a collective on a GPU. docs/gpu-and-nccl.md describes them.
 enum class DeviceAlgorithm : uint8_t {
   kAllPairPacket,
@@ -40,6 +38,12 @@ class DeviceEngine {
   // These queue the work on the stream.
   virtual void run(DeviceAlgorithm algorithm, Call& call) = 0;
   virtual void run_transfers(const std::vector<Transfer>& transfers, ncast_stream stream) = 0;
+
+  /// Has the ranks compare their calls, as `run` would, and move no data.
+  virtual void compare(Call& call) = 0;
+
+  /// Returns once the queued work has ended. A failure of the communicator ends it.
+  virtual void wait_for_queued_work() = 0;
 
   /// Fails the communicator if queued work has given up. Any thread may call it.
   virtual void look_for_faults() = 0;

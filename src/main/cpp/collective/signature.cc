@@ -10,7 +10,24 @@ constexpr uint8_t kExact = 0xFE;
 
 uint32_t hash_in(uint32_t hash, uint64_t value) { return Noise(value, 0).at(hash); }
 
+uint32_t hash_of_name(const std::string& name) {
+  uint32_t hash = 0;
+  for (const char letter : name) hash = hash_in(hash, static_cast<uint8_t>(letter));
+  return hash >> 16;
+}
+
 // A peer's signature may hold anything, so these check before they look a name up.
+
+std::string algorithm_name(const Signature& call, const std::vector<std::string>& names) {
+  const bool is_users = call.algorithm == Signature::kUsersAlgorithm;
+  // Backwards, since users' algorithms come last.
+  for (size_t i = names.size(); i-- > 0;) {
+    if (is_users ? hash_of_name(names[i]) == call.details >> 16 : i == call.algorithm) {
+      return names[i];
+    }
+  }
+  return "an unknown algorithm";
+}
 
 const char* type_name(uint8_t id) { return id < NCAST_TYPE_COUNT ? name_of(kFormats[id]) : "?"; }
 
@@ -34,6 +51,7 @@ std::string describe_reduction(const Signature& call) {
   words += call.accumulator == kExact ? ", exact" : text(" in ", type_name(call.accumulator));
   if (call.output_type != call.input_type) words += text(", to ", type_name(call.output_type));
   if (call.wire_type != kNone) words += ", wire " + describe_wire(call);
+  if (call.has(Signature::kHasResidual)) words += ", with a residual";
   return text(words, name_in(kRoundings, call.cast & 15), name_in(kOverflows, call.cast >> 4));
 }
 
@@ -71,9 +89,11 @@ Signature Signature::of(const Request& request, int rank_count) {
   signature.input_type = request.input_format->id;
   signature.output_type = request.output_format->id;
   signature.wire_type = kNone;
-  signature.is_on_gpu = request.device == NCAST_CPU ? 0 : 1;
+  if (request.device != NCAST_CPU) signature.flags |= kOnGpu;
+  if (request.residual != nullptr) signature.flags |= kHasResidual;
+  if (request.counts != nullptr) signature.flags |= kUnevenShares;
   for (int rank = 0; request.counts != nullptr && rank < rank_count; ++rank) {
-    signature.details = hash_in(signature.details, request.counts[rank]) | 1;
+    signature.details = hash_in(signature.details, request.counts[rank]);
   }
   if (is_reduction(request.collective)) add_reduction(signature, request);
   return signature;
@@ -85,19 +105,23 @@ Signature Signature::of(const Transfer& transfer, int rank) {
   signature.root = static_cast<uint16_t>(transfer.is_send ? transfer.peer : rank);
   signature.collective = Collective::kTransfer;
   signature.input_type = transfer.format->id;
-  signature.is_on_gpu = transfer.device == NCAST_CPU ? 0 : 1;
+  if (transfer.device != NCAST_CPU) signature.flags |= kOnGpu;
   return signature;
 }
 
+void Signature::set_users_algorithm(const std::string& name) {
+  algorithm = kUsersAlgorithm;
+  details = hash_of_name(name) << 16 | (details & 0xFFFF);
+}
+
 std::string Signature::describe(int rank) const {
-  const std::string data =
-      text(count, ' ', type_name(input_type), is_on_gpu != 0 ? " on a GPU" : "");
+  const std::string data = text(count, ' ', type_name(input_type), has(kOnGpu) ? " on a GPU" : "");
   if (collective == Collective::kTransfer) {
     return (root == rank ? "receive of " : "send of ") + data;
   }
   std::string words = text(name_of(collective), " #", number);
   if (collective != Collective::kBarrier) words += " of " + data;
-  if (collective == Collective::kAllGather && details != 0) words += " in uneven shares";
+  if (has(kUnevenShares)) words += " in uneven shares";
   if (has_root(collective)) words += text(" with root ", root);
   if (is_reduction(collective)) words += " (" + describe_reduction(*this) + ")";
   return words;
@@ -108,14 +132,13 @@ std::string describe_disagreement(int rank, const Signature& call, int peer,
                                   const std::vector<std::string>& algorithms) {
   std::string mine = call.describe(rank);
   std::string theirs = peer_call.describe(peer);
-  if (mine == theirs && call.details != peer_call.details) {
+  const std::string my_algorithm = algorithm_name(call, algorithms);
+  const std::string their_algorithm = algorithm_name(peer_call, algorithms);
+  if (mine == theirs && my_algorithm == their_algorithm && call.details != peer_call.details) {
     theirs += is_reduction(call.collective) ? " with another seed" : " of other sizes";
   } else if (mine == theirs) {
-    const auto by = [&](size_t index) {
-      return " by " + (index < algorithms.size() ? algorithms[index] : "an unknown algorithm");
-    };
-    mine += by(call.algorithm);
-    theirs += by(peer_call.algorithm);
+    mine += " by " + my_algorithm;
+    theirs += " by " + their_algorithm;
   }
   return text("the ranks disagree: rank ", rank, " called ", mine, ", but rank ", peer, " called ",
               theirs, ". Every rank must make the same calls in the same order");

@@ -11,10 +11,16 @@ namespace narrowcast::collective {
 
 /// All that ranks must agree on in one call. Every frame carries it, so checking costs no step.
 struct Signature {
+  enum Flag : uint8_t { kOnGpu = 1, kHasResidual = 2, kUnevenShares = 4 };
+
+  /// The `algorithm` of a call that a user's algorithm runs.
+  static constexpr uint8_t kUsersAlgorithm = 0xFF;
+
   int64_t count;
   /// Which of the communicator's collectives this is, from 1; it wraps. Transfers have 0.
   uint32_t number;
   /// A hash of what has no field: the uneven counts, or a stochastic seed and first index.
+  /// A user's algorithm puts the hash of its name in the upper half.
   uint32_t details;
   uint32_t wire_block;
   /// A transfer's receiver.
@@ -28,13 +34,18 @@ struct Signature {
   uint8_t cast;
   uint8_t wire_type;
   ScaleRule wire_rule;
-  /// Its place in the table of algorithms.
+  /// A built-in algorithm's place in the table, or `kUsersAlgorithm`.
   uint8_t algorithm;
-  uint8_t is_on_gpu;
+  uint8_t flags;
 
   /// Leaves `number` and `algorithm` to the caller.
   static Signature of(const Request& request, int rank_count);
   static Signature of(const Transfer& transfer, int rank);
+
+  /// A user's algorithm goes by its name, since each rank's table may hold it in another place.
+  void set_users_algorithm(const std::string& name);
+
+  bool has(Flag flag) const { return (flags & flag) != 0; }
 
   transport::Tag tag() const { return bit_cast<transport::Tag>(*this); }
 

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <future>
 #include <string>
 #include <thread>
 #include <vector>
@@ -96,6 +97,64 @@ TEST(UsersAlgorithms, ThatFailOnOneRankFailBoth) {
     std::vector<float> values = {1};
     EXPECT_EQ(sum_in_float64(comm, values), NCAST_COLLECTIVE_FAILED);
     EXPECT_NE(std::string(ncast_last_error()).find("\"faulty\""), std::string::npos);
+  });
+}
+
+TEST(UsersAlgorithms, AreInheritedByASplitWhichMayReplaceThem) {
+  on_two_ranks([](ncast_comm* comm, int rank) {
+    std::vector<int> seen;
+    ncast_algorithm mine{sizeof mine, "mine", NCAST_ALL_REDUCE, 0, note_and_pass_on, &seen};
+    EXPECT_OK(ncast_comm_add_algorithm(comm, &mine));
+    EXPECT_OK(ncast_comm_force_algorithm(comm, "mine"));
+    ncast_comm* alone = nullptr;
+    EXPECT_OK(ncast_comm_split(comm, rank, 0, nullptr, &alone));
+    std::vector<float> values = {1};
+    EXPECT_OK(sum_in_float64(alone, values));
+    EXPECT_EQ(seen.size(), 1U);
+    EXPECT_EQ(values, std::vector<float>{1}) << "it must be given the part, not the parent";
+
+    std::vector<int> seen_by_another;
+    mine.context = &seen_by_another;
+    EXPECT_OK(ncast_comm_add_algorithm(alone, &mine));
+    EXPECT_EQ(ncast_comm_add_algorithm(alone, &mine), NCAST_INVALID_ARGUMENT);
+    EXPECT_OK(sum_in_float64(alone, values));
+    EXPECT_EQ(seen_by_another.size(), 1U);
+    ncast_comm_close(alone);
+  });
+}
+
+TEST(UsersAlgorithms, AreComparedByName) {
+  on_two_ranks([](ncast_comm* comm, int rank) {
+    std::vector<int> seen;
+    const char* name = rank == 0 ? "left" : "right";
+    const ncast_algorithm mine{sizeof mine, name, NCAST_ALL_REDUCE, 0, note_and_pass_on, &seen};
+    EXPECT_OK(ncast_comm_add_algorithm(comm, &mine));
+    EXPECT_OK(ncast_comm_force_algorithm(comm, name));
+    std::vector<float> values = {1};
+    EXPECT_EQ(sum_in_float64(comm, values), NCAST_COLLECTIVE_FAILED);
+    EXPECT_NE(std::string(ncast_last_error()).find("by an unknown algorithm"), std::string::npos);
+    EXPECT_TRUE(seen.empty());
+  });
+}
+
+TEST(Communicators, RefuseASecondThreadAndFailTheFirst) {
+  std::promise<void> over;
+  on_two_ranks([&](ncast_comm* comm, int rank) {
+    if (rank == 1) return over.get_future().wait();
+    std::thread first([&] {
+      std::vector<float> values = {1};
+      EXPECT_EQ(sum_in_float64(comm, values), NCAST_COLLECTIVE_FAILED);
+    });
+    ncast_comm_state state{};
+    state.size = sizeof state;
+    while (ncast_comm_query(comm, &state) == NCAST_OK && state.calls == 0)
+      std::this_thread::yield();
+    std::vector<float> values = {1000};
+    EXPECT_EQ(sum_in_float64(comm, values), NCAST_INVALID_STATE);
+    EXPECT_NE(std::string(ncast_last_error()).find("two threads"), std::string::npos);
+    first.join();
+    EXPECT_OK(ncast_comm_wait(comm));
+    over.set_value();
   });
 }
 

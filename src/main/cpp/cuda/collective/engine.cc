@@ -44,6 +44,8 @@ class Engine final : public collective::DeviceEngine {
                    : "through NCCL, since " + obstacle);
   }
 
+  ~Engine() override { closing_scope_.emplace(device_); }
+
   int device() const override { return device_; }
 
   DeviceAlgorithm choose(const Request& request) const override {
@@ -96,6 +98,21 @@ class Engine final : public collective::DeviceEngine {
       if (peers_) return launch_transfers(peers_->team(), remote, stream);
       nccl_.transfer(remote, stream);
     });
+  }
+
+  void compare(Call& call) override {
+    const DeviceScope scope(device_);
+    stop_if_failed();
+    if (!peers_) return call.greet();
+    // In a kernel, since a call on a GPU does not wait for its peers.
+    submit(call.request.stream, [&](cudaStream_t stream) {
+      launch_moves(peers_->team(), call.signature, Moves(call.size(), 0), stream);
+    });
+  }
+
+  void wait_for_queued_work() override {
+    const QuietDeviceScope scope(device_);
+    watchdog_->queue().wait_until_done();
   }
 
   void look_for_faults() override { watchdog_->look_for_faults(); }
@@ -184,6 +201,9 @@ class Engine final : public collective::DeviceEngine {
     }
   }
 
+  // First, so that the device is current while every other member ends. The thread that closes may
+  // have none, and CUDA would then make a context on device 0.
+  std::optional<QuietDeviceScope> closing_scope_;
   Communicator& communicator_;
   Topology topology_;
   int device_;

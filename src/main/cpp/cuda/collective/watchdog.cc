@@ -32,7 +32,7 @@ Watchdog::Watchdog(collective::Communicator& communicator, int device, const Pee
       thread_([this] { watch(); }) {}
 
 Watchdog::~Watchdog() {
-  while (!queue_.is_done()) std::this_thread::sleep_for(std::chrono::microseconds(200));
+  queue_.wait_until_done();
   look_for_faults();
   {
     const std::lock_guard lock(mutex_);

@@ -17,7 +17,8 @@ class Watchdog {
   Watchdog(collective::Communicator& communicator, int device, const Peers* peers, NcclLink& nccl,
            WorkQueue::Company company);
 
-  /// Waits for the queued work, which ends in time because this still watches it.
+  /// Waits for the queued work, which ends in time because this still watches it. The device
+  /// is current.
   ~Watchdog();
 
   WorkQueue& queue() { return queue_; }

@@ -28,7 +28,17 @@ Activity& activity() {
   return *only;
 }
 
+constexpr std::chrono::microseconds kNap{200};
+
 }  // namespace
+
+QuietDeviceScope::QuietDeviceScope(int device) {
+  try {
+    scope_.emplace(device);
+  } catch (const Error& error) {
+    NARROWCAST_LOG(kWarn, kCuda, -1) << error.what();
+  }
+}
 
 bool try_between_collectives(const std::function<void()>& action) {
   Activity& all = activity();
@@ -135,8 +145,15 @@ bool WorkQueue::is_done() const {
   return cudaEventQuery(finished_) != cudaErrorNotReady;
 }
 
+void WorkQueue::wait_until_done() const {
+  while (!is_done()) std::this_thread::sleep_for(kNap);
+}
+
 bool WorkQueue::may_wait_for_this_process() const {
-  return company_ != Company::kNone && (was_captured_ || !is_done());
+  if (company_ == Company::kNone) return false;
+  if (was_captured_) return true;
+  const QuietDeviceScope scope(device_);
+  return !is_done();
 }
 
 void WorkQueue::report_failure(int device, std::optional<ncast_stream> stream) {
@@ -175,7 +192,6 @@ void WorkQueue::run_beside_default_stream(transport::Mesh& mesh,
   check(cudaStreamSynchronize(nullptr), "queued work");
   last_stream_ = own_stream_;
   queue(own_stream_, launch);
-  constexpr std::chrono::microseconds kNap{200};
   for (const auto start = transport::Clock::now(); !is_done(); mesh.checkpoint()) {
     if (transport::Clock::now() - start > 10 * kNap) std::this_thread::sleep_for(kNap);
     std::this_thread::yield();

@@ -11,6 +11,15 @@
 
 namespace narrowcast::cuda {
 
+/// A `DeviceScope` for destructors. It logs a broken device, whose later calls fail anyway.
+class QuietDeviceScope {
+ public:
+  explicit QuietDeviceScope(int device);
+
+ private:
+  std::optional<DeviceScope> scope_;
+};
+
 /// Has `release`, such as `cudaFree`, let go of `data` between collectives. It never throws.
 void release_later(int device, cudaError_t (*release)(void*), void* data) noexcept;
 
@@ -27,7 +36,7 @@ class WorkQueue {
   /// Returns why queued work gave up, if it did. Any thread may call it.
   using Failure = std::function<std::optional<std::string>()>;
 
-  /// The device is current.
+  /// The device is current, here and in the destructor.
   WorkQueue(int device, Company company, Failure failure);
   ~WorkQueue();
 
@@ -38,8 +47,10 @@ class WorkQueue {
   void submit(cudaStream_t stream, transport::Mesh& mesh,
               const std::function<void(cudaStream_t)>& launch);
 
-  // Any thread may call these. They know nothing of graphs that are being replayed.
+  // Any thread may call these. They know nothing of graphs that are being replayed, and the first
+  // two need the device to be current.
   bool is_done() const;
+  void wait_until_done() const;
   transport::Clock::time_point last_submitted() const { return last_submitted_; }
 
   bool was_captured() const { return was_captured_; }

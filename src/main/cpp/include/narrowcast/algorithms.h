@@ -42,7 +42,8 @@ typedef struct ncast_algorithm {
   void* context;
 } ncast_algorithm;
 
-/* Every rank adds the same algorithms in the same order. One runs when it is forced or selected. */
+/* An algorithm runs when it is forced or selected, after the ranks have compared its name and the
+ * request. Later splits inherit it with its context; adding its name to one of them replaces it. */
 ncast_status ncast_comm_add_algorithm(ncast_comm* comm, const ncast_algorithm* algorithm);
 
 /* Names the algorithm for a request, or returns null to leave it to the built-in selector. All

@@ -14,7 +14,8 @@ extern "C" {
 /* Where ranks meet. It listens, on a thread of its own, until it is closed. */
 typedef struct ncast_rendezvous ncast_rendezvous;
 
-/* One rank's end of a group. One thread at a time may use it, unless a function says otherwise.
+/* One rank's end of a group. One thread at a time may use it, unless a function says otherwise: a
+ * second thread gets NCAST_INVALID_STATE, and aborts the communicator.
  * Once a call has returned NCAST_COLLECTIVE_FAILED, every later one does, on every rank. */
 typedef struct ncast_comm ncast_comm;
 
@@ -75,11 +76,17 @@ typedef struct ncast_comm_options {
 ncast_status ncast_comm_open(const ncast_comm_options* options, ncast_comm** comm);
 
 /* Every rank calls it. Those of one color get a new communicator, ordered by key and then by rank.
- * A negative color gets null. */
+ * A negative color gets null. It has this one's added algorithms and its forced one, and no
+ * selector. */
 ncast_status ncast_comm_split(ncast_comm* comm, int32_t color, int32_t key,
                               const ncast_caller* caller, ncast_comm** part);
 
-/* Frees the communicator without waiting for its peers. No call on it may be in progress. */
+/* Waits until the calls that the communicator has queued on a GPU have ended, well or not. A close
+ * waits for them too, but only this wait can be cut short by another thread's ncast_comm_abort. */
+ncast_status ncast_comm_wait(ncast_comm* comm);
+
+/* Frees the communicator once its work on a GPU has ended, without waiting for its peers to close.
+ * No call on it may be in progress. */
 void ncast_comm_close(ncast_comm* comm);
 
 /* Fails the calls of every rank, now and later. Any thread may call it; `reason` may be null. */

@@ -5,6 +5,7 @@ import org.narrowcast.internal.Call;
 import org.narrowcast.internal.CurrentStream;
 import org.narrowcast.internal.Handle;
 import org.narrowcast.internal.NativeLibrary;
+import org.narrowcast.internal.Waits;
 
 /**
  * A queue of GPU work. Every operation on a GPU tensor goes to the calling thread's current stream,
@@ -71,7 +72,7 @@ public final class CudaStream implements AutoCloseable {
   public void synchronize() {
     try (Call call = Call.begin()) {
       call.hold(handle);
-      Call.check(Abi.ncast_stream_synchronize(device.index(), address));
+      Waits.synchronize(device, address);
     }
   }
 

@@ -9,6 +9,7 @@ import org.jspecify.annotations.Nullable;
 import org.narrowcast.internal.Abi;
 import org.narrowcast.internal.Call;
 import org.narrowcast.internal.NativeLibrary;
+import org.narrowcast.internal.Waits;
 
 /**
  * Where a tensor lies and its work runs: the CPU, or one CUDA device.
@@ -78,7 +79,7 @@ public final class Device implements Serializable {
   /** Waits for all the work that is queued on this device, on any stream. */
   public void synchronize() {
     NativeLibrary.require();
-    Call.check(Abi.ncast_synchronize(index));
+    Waits.synchronize(this);
   }
 
   @Override

@@ -1,10 +1,10 @@
 package org.narrowcast;
 
-import org.narrowcast.internal.Abi;
 import org.narrowcast.internal.ArithmeticCalls;
 import org.narrowcast.internal.Call;
 import org.narrowcast.internal.Handle;
 import org.narrowcast.internal.NativeLibrary;
+import org.narrowcast.internal.Waits;
 
 /** Casts from one tensor to another, on one device or between two. */
 final class TensorCasts {
@@ -71,10 +71,10 @@ final class TensorCasts {
     try (Call call = Call.begin()) {
       if (from.isCuda() && to.isCuda()) {
         // The copy goes on the input's stream, so work that still uses the output must end first.
-        Call.check(Abi.ncast_stream_synchronize(to.index(), Call.stream(to)));
+        Waits.synchronize(to, Call.stream(to));
       }
       long stream = Call.stream(from.isCuda() ? from : to);
-      Call.check(Abi.ncast_copy(call.input(input), call.output(output), stream));
+      Waits.copy(call.input(input), call.output(output), stream);
     }
   }
 }

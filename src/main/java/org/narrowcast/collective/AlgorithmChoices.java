@@ -35,7 +35,7 @@ record AlgorithmChoices(
 
   AlgorithmChoices adding(Collective collective, String name, Algorithm algorithm) {
     String key = normalize(name);
-    if (key.isEmpty() || key.equals(AUTO)) {
+    if (key.isEmpty() || key.equals(AUTO) || key.indexOf(0) >= 0) {
       throw new IllegalArgumentException("an algorithm cannot be named \"" + name + "\"");
     }
     Map<String, Algorithm> named = new LinkedHashMap<>(addedTo(collective));
@@ -57,7 +57,7 @@ record AlgorithmChoices(
     return selector != null || !added.isEmpty();
   }
 
-  /** What the native communicator, which knows nothing of the added algorithms, must force. */
+  /** What the native communicator, which cannot run the added algorithms, must force. */
   String forcedNatively() {
     return added.values().stream().anyMatch(named -> named.containsKey(forced)) ? AUTO : forced;
   }

@@ -36,7 +36,9 @@ import org.narrowcast.internal.AdoptedNccl;
  * <p>A call on GPU tensors is queued on the thread's {@link org.narrowcast.CudaStream}, and its
  * failure is thrown by the next call or synchronization. A communicator works on one GPU.
  *
- * <p>Calls run one at a time, in the order made. Any thread may make them.
+ * <p>Calls run one at a time, in the order made. Any thread may make them, virtual or not, but
+ * every rank needs the same order: a collective that is called or started while another thread is
+ * blocked in one throws {@link IllegalStateException}, and aborts the communicator.
  */
 public final class Communicator implements AutoCloseable {
   static {
@@ -145,7 +147,8 @@ public final class Communicator implements AutoCloseable {
    * loses in this call is added to the next, so that over many calls nothing is lost.
    *
    * @param residual float32 of {@code data}'s count, and zeros at first. The caller owns it and
-   *     passes it again with the same buffer. After a failure it is undefined.
+   *     passes it again with the same buffer. Either all ranks pass one or none does. After a
+   *     failure it is undefined.
    */
   public void allReduce(Tensor data, Reduction reduction, Tensor residual) {
     requireNonNull(data, "data");
@@ -313,7 +316,9 @@ public final class Communicator implements AutoCloseable {
    *
    * <p>Whatever they throw fails the future and aborts the communicator. Cancelling the future
    * stops nothing; {@link #abort} does. A dependent stage that is not {@code ...Async} may run on
-   * the communicator's thread, so it must not block.
+   * the communicator's thread. It may make blocking calls or {@link #close}, which take their place
+   * after the calls made so far. It must not wait for a later future, since futures complete in
+   * order.
    */
   public CompletableFuture<@Nullable Void> async(Consumer<Communicator> calls) {
     requireNonNull(calls, "calls");
@@ -332,7 +337,8 @@ public final class Communicator implements AutoCloseable {
 
   /**
    * Lets asynchronous calls finish, aborts a call that another thread is blocked in, and frees the
-   * communicator. Closing twice is harmless.
+   * communicator once its work on a GPU has ended. {@link #abort} ends that wait. Closing twice is
+   * harmless.
    */
   @Override
   public void close() {
@@ -448,8 +454,9 @@ public final class Communicator implements AutoCloseable {
       if (join.rendezvous != null && join.size == 0) {
         throw new IllegalStateException("call rank(rank, size) before open()");
       }
-      return new Communicator(
-          NativeCommunicator.open(join, algorithms.forcedNatively()), algorithms, device);
+      NativeCommunicator comm = NativeCommunicator.open(join, algorithms.forcedNatively());
+      Dispatcher.addComparisons(comm, algorithms);
+      return new Communicator(comm, algorithms, device);
     }
   }
 }

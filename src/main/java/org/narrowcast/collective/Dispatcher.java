@@ -15,6 +15,12 @@ import org.narrowcast.Tensor;
 
 /** Hands each call of one communicator to a user's algorithm, or to a native one. */
 final class Dispatcher {
+  /**
+   * Ends the native name of the empty algorithm that runs ahead of a user's, to compare the ranks'
+   * calls. Its capital letter keeps it apart from all names that users can give.
+   */
+  private static final String COMPARISON = " (Java)";
+
   final AlgorithmChoices choices;
   final boolean isAlwaysNative;
 
@@ -32,12 +38,24 @@ final class Dispatcher {
     isAlwaysNative = !choices.hasJavaCode();
   }
 
+  /** Readies a new communicator for the users' algorithms. Its splits inherit this. */
+  static void addComparisons(NativeCommunicator comm, AlgorithmChoices choices) {
+    choices
+        .added()
+        .forEach(
+            (collective, named) ->
+                named
+                    .keySet()
+                    .forEach(name -> comm.addEmptyAlgorithm(collective, name + COMPARISON)));
+  }
+
   List<String> names(Collective collective, Device device) {
     // Not computeIfAbsent, which would hold the map's lock while it waits for the turn.
     Map<Collective, List<String>> known = device.isCuda() ? gpuNames : hostNames;
     List<String> names = known.get(collective);
     if (names == null) {
       Set<String> all = new LinkedHashSet<>(comm.algorithms(collective, device));
+      all.removeIf(name -> name.endsWith(COMPARISON));
       all.addAll(choices.addedTo(collective).keySet());
       names = List.copyOf(all);
       known.put(collective, names);
@@ -67,7 +85,7 @@ final class Dispatcher {
     }
     Request request = new Request(collective, input, output, reduction, root, comm.size);
     Runnable builtIn = () -> comm.run(collective.number, root, input, output, reduction, null, 0);
-    comm.inOneTurn(() -> dispatch(request, builtIn));
+    comm.asOneCollective(() -> dispatch(request, builtIn));
   }
 
   private void dispatch(Request request, Runnable builtIn) {
@@ -77,10 +95,15 @@ final class Dispatcher {
       return;
     }
     Algorithm added = choices.addedTo(request.collective()).get(name);
-    if (added != null) {
+    if (added == null) {
+      runForced(name, builtIn);
+    } else {
+      runForced(name + COMPARISON, builtIn);
       runAdded(name, added, request);
-      return;
     }
+  }
+
+  private void runForced(String name, Runnable builtIn) {
     comm.force(name);
     try {
       builtIn.run();
@@ -108,7 +131,7 @@ final class Dispatcher {
     isInAlgorithm = true;
     try {
       algorithm.run(world, request);
-    } catch (RuntimeException | Error e) {
+    } catch (Throwable e) {
       // The peers may be waiting in the middle of it.
       comm.abort("the algorithm \"" + name + "\" threw " + e);
       throw e;

@@ -5,7 +5,9 @@ import static org.narrowcast.collective.CollectiveStructs.REQUEST_RESIDUAL;
 import static org.narrowcast.collective.CollectiveStructs.REQUEST_STREAM;
 import static org.narrowcast.collective.CollectiveStructs.STATE;
 import static org.narrowcast.internal.Call.check;
+import static org.narrowcast.internal.VirtualThreads.runOnPlatform;
 
+import java.lang.ref.Reference;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -28,6 +30,7 @@ import org.narrowcast.internal.Handle;
 import org.narrowcast.internal.Memory;
 import org.narrowcast.internal.NativeLibrary;
 import org.narrowcast.internal.Struct;
+import org.narrowcast.internal.Waits;
 
 /** Owns an {@code ncast_comm}, and makes the calls on it safe from any thread. */
 final class NativeCommunicator {
@@ -49,7 +52,7 @@ final class NativeCommunicator {
     sharedMemoryPeers = state.getInt(STATE.offsetOf("shared_memory_peers"));
     String name = "the communicator of rank " + rank + " of " + size;
     handle = new Handle(() -> name, () -> Abi.ncast_comm_close(comm));
-    queue = new CallQueue("narrowcast-rank-" + rank);
+    queue = new CallQueue("narrowcast-rank-" + rank, this::abort);
   }
 
   static NativeCommunicator open(JoinOptions join, String algorithm) {
@@ -57,7 +60,7 @@ final class NativeCommunicator {
         NativeValues values = new NativeValues()) {
       ncast_comm comm = new ncast_comm();
       long options = CollectiveStructs.options(call, values, join, algorithm).address();
-      check(CollectiveCalls.open(null, options, comm));
+      runOnPlatform(() -> check(CollectiveCalls.open(null, options, comm)));
       return new NativeCommunicator(call, comm);
     }
   }
@@ -71,7 +74,7 @@ final class NativeCommunicator {
       @Nullable Reduction reduction,
       @Nullable Tensor residual,
       long counts) {
-    enter();
+    enter(true);
     try (Call call = Call.begin()) {
       ncast_buffer to = output == null ? null : call.output(output);
       ncast_buffer from = input == output ? to : input == null ? null : call.input(input);
@@ -90,7 +93,7 @@ final class NativeCommunicator {
 
   void allReduceArray(
       Object array, int length, DataType type, Reduction reduction, @Nullable Tensor residual) {
-    enter();
+    enter(true);
     try (Call call = Call.begin()) {
       ncast_buffer data = call.buffer(0, length, type, Device.CPU);
       Struct<ncast_request> request =
@@ -103,7 +106,7 @@ final class NativeCommunicator {
 
   /** Sends, receives, or does both together. */
   void exchange(@Nullable Tensor input, int destination, @Nullable Tensor output, int source) {
-    enter();
+    enter(false);
     try (Call call = Call.begin()) {
       call.hold(handle);
       long first = 0;
@@ -120,27 +123,31 @@ final class NativeCommunicator {
         stream = Call.stream(output.device());
         count++;
       }
-      check(CollectiveCalls.exchange(null, comm.address(), first, count, stream));
+      Waits.exchange(comm.address(), first, count, stream);
     } finally {
       queue.leave();
     }
   }
 
   NativeCommunicator split(int color, int key) {
-    enter();
+    enter(true);
     try (Call call = Call.begin()) {
       call.hold(handle);
       ncast_comm part = new ncast_comm();
-      check(CollectiveCalls.split(null, comm.address(), color, key, part));
+      runOnPlatform(() -> check(CollectiveCalls.split(null, comm.address(), color, key, part)));
       return new NativeCommunicator(call, part);
     } finally {
       queue.leave();
     }
   }
 
-  /** Runs {@code calls} with no other thread's in between. */
-  void inOneTurn(Runnable calls) {
-    enter();
+  /** Runs {@code calls} as one collective, with no other thread's in between. */
+  void asOneCollective(Runnable calls) {
+    inOneTurn(true, calls);
+  }
+
+  private void inOneTurn(boolean isCollective, Runnable calls) {
+    enter(isCollective);
     try (Call call = Call.begin()) {
       call.hold(handle);
       calls.run();
@@ -150,7 +157,9 @@ final class NativeCommunicator {
   }
 
   void openDevice(Device device, long ncclComm) {
-    inOneTurn(() -> check(Abi.ncast_comm_open_device(comm, device.index(), ncclComm)));
+    asOneCollective(
+        () ->
+            runOnPlatform(() -> check(Abi.ncast_comm_open_device(comm, device.index(), ncclComm))));
   }
 
   void openDeviceOrClose(Device device) {
@@ -163,12 +172,23 @@ final class NativeCommunicator {
   }
 
   void force(String algorithm) {
-    inOneTurn(() -> check(Abi.ncast_comm_force_algorithm(comm, algorithm)));
+    inOneTurn(false, () -> check(Abi.ncast_comm_force_algorithm(comm, algorithm)));
+  }
+
+  /** Adds an algorithm that only has its request checked, and compared with the other ranks'. */
+  void addEmptyAlgorithm(Collective collective, String name) {
+    inOneTurn(
+        false,
+        () -> {
+          check(CollectiveCalls.addEmptyAlgorithm(comm.address(), name, collective.number, false));
+          check(CollectiveCalls.addEmptyAlgorithm(comm.address(), name, collective.number, true));
+        });
   }
 
   List<String> algorithms(Collective collective, Device device) {
     List<String> names = new ArrayList<>();
     inOneTurn(
+        false,
         () -> {
           BytePointer name = new BytePointer();
           while (true) {
@@ -189,7 +209,7 @@ final class NativeCommunicator {
         () -> {
           try {
             calls.run();
-          } catch (RuntimeException | Error e) {
+          } catch (Throwable e) {
             // The calls queued behind this one would otherwise pair with the peers' wrong ones.
             abort("an asynchronous call threw " + e);
             throw e;
@@ -227,6 +247,9 @@ final class NativeCommunicator {
   }
 
   synchronized Statistics statistics() {
+    if (closed) {
+      throw handle.closed();
+    }
     try (Call call = Call.begin()) {
       call.hold(handle);
       Struct<ncast_comm_state> state = CollectiveStructs.state(call, comm);
@@ -239,26 +262,44 @@ final class NativeCommunicator {
   }
 
   void close() {
-    queue.close(() -> abort("its communicator was closed during a call"), this::release);
+    queue.close(() -> runOnPlatform(this::release));
   }
 
-  private synchronized void release() {
+  /** Its waits lie outside the monitor, so that an abort need not wait, and can end the first. */
+  private void release() {
+    synchronized (this) {
+      if (closed) {
+        return;
+      }
+      handle.requireUnused();
+    }
+    check(Abi.ncast_comm_wait(comm));
+    synchronized (this) {
+      closed = true;
+    }
     handle.close();
-    closed = true;
   }
 
   private void run(
       Call call, Struct<ncast_request> request, @Nullable Object array, @Nullable Tensor residual) {
-    call.hold(handle);
+    handle.requireOpen(); // The turn keeps a close away, more cheaply than a hold would.
     if (residual != null) {
       request.putLong(REQUEST_RESIDUAL, call.output(residual).address());
     }
-    check(CollectiveCalls.run(array, comm.address(), request.address()));
+    try {
+      Waits.run(array, comm.address(), request.address());
+    } finally {
+      Reference.reachabilityFence(handle);
+    }
   }
 
-  private void enter() {
+  private void enter(boolean isCollective) {
     try {
-      queue.enter();
+      if (isCollective) {
+        queue.enterCollective();
+      } else {
+        queue.enter();
+      }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       handle.requireOpen();

@@ -26,7 +26,7 @@ import org.narrowcast.internal.Abi.ncast_scaled;
  *
  * <pre>{@code
  * try (Call call = Call.begin()) {
- *   Call.check(Abi.ncast_copy(call.input(a), call.output(b), Call.stream(device)));
+ *   Call.check(Abi.ncast_norm(call.input(a), call.output(b), Call.stream(device)));
  * }
  * }</pre>
  */
@@ -125,7 +125,13 @@ public final class Call implements AutoCloseable {
   /** Allocates zeroed memory, which the caller must free. */
   public long allocate(long count, DataType type, Device device) {
     Struct<ncast_buffer> wanted = Structs.buffer(this, 0, count, type, device);
-    check(Abi.ncast_allocate(wanted.pointer(), stream(device)));
+    if (device.isCuda()) {
+      // It waits for the stream to clear the memory.
+      long stream = stream(device);
+      VirtualThreads.runOnPlatform(() -> check(Abi.ncast_allocate(wanted.pointer(), stream)));
+    } else {
+      check(Abi.ncast_allocate(wanted.pointer(), 0));
+    }
     return wanted.getLong(Structs.BUFFER_DATA);
   }
 

@@ -34,6 +34,11 @@ public final class CollectiveCalls {
       int key,
       @ByPtrPtr ncast_comm part);
 
+  /** Calls {@code ncast_comm_add_algorithm} with an algorithm that does nothing. */
+  @Name("narrowcast::jni::add_empty_algorithm")
+  public static native int addEmptyAlgorithm(
+      long comm, String name, int collective, boolean isForGpu);
+
   /** Calls {@code ncast_comm_run}. An array, if given, holds the data of an allreduce in place. */
   @Name("narrowcast::jni::run_collective")
   public static native int run(

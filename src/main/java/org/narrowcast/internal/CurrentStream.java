@@ -36,6 +36,17 @@ public record CurrentStream(
     return stream == null ? 0 : stream.address;
   }
 
+  /** Runs {@code action} with the default streams, whichever are current on this thread. */
+  public static void runWithNone(Runnable action) {
+    CurrentStream current = INNERMOST.get();
+    INNERMOST.set(null);
+    try {
+      action.run();
+    } finally {
+      INNERMOST.set(current);
+    }
+  }
+
   /** Makes the outer stream current again. */
   @SuppressWarnings("ReferenceEquality")
   public void pop() {

@@ -11,6 +11,7 @@ import org.narrowcast.Tensor;
 import org.narrowcast.internal.Abi;
 import org.narrowcast.internal.Call;
 import org.narrowcast.internal.Memory;
+import org.narrowcast.internal.Waits;
 
 /**
  * Shares tensors with PyTorch, JAX, CuPy and others through DLPack 1.x, on the CPU or a GPU, with
@@ -69,7 +70,7 @@ public final class DLPack {
     try (Call call = Call.begin()) {
       Abi.ncast_buffer buffer = call.input(tensor);
       if (device.isCuda()) {
-        Call.check(Abi.ncast_stream_synchronize(device.index(), Call.stream(device)));
+        Waits.synchronize(device, Call.stream(device));
       }
       Pointer loan = Loans.INSTANCE.open(memory.handle().share());
       int status =

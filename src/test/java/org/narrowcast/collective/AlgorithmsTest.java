@@ -7,10 +7,15 @@ import static org.narrowcast.collective.Collective.ALL_GATHER;
 import static org.narrowcast.collective.Collective.ALL_REDUCE;
 import static org.narrowcast.collective.World.Links.SHM;
 
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.narrowcast.Device;
+import org.narrowcast.Quantization;
 import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
 import org.narrowcast.testing.OnEveryDevice;
@@ -98,6 +103,110 @@ class AlgorithmsTest {
           assertThatThrownBy(() -> world.allReduce(new float[4], Reduction.sum()))
               .isInstanceOf(CollectiveException.class)
               .hasMessageContainingAll("by rsag", "by allpairs");
+        });
+  }
+
+  @OnEveryDevice
+  void callsAreComparedThoughTheUsersAlgorithmWouldHideTheDifference(Device device) {
+    Algorithm gatherOnly =
+        (world, request) -> {
+          try (Tensor all = Tensor.zeros(FLOAT32, device, 2 * request.count())) {
+            world.allGather(request.input(), all);
+          }
+        };
+    World.run(
+        2,
+        SHM,
+        builder ->
+            builder
+                .timeout(Duration.ofSeconds(10))
+                .register(ALL_REDUCE, "mine", gatherOnly)
+                .algorithm("mine"),
+        world -> {
+          try (Tensor data = Tensor.zeros(FLOAT32, device, 4)) {
+            world.allReduce(data, Reduction.sum());
+            Reduction own = world.rank() == 0 ? Reduction.sum() : Reduction.max();
+            assertThatThrownBy(() -> world.allReduce(data, own))
+                .isInstanceOf(CollectiveException.class)
+                .hasMessageContainingAll("disagree", "(sum", "(max");
+          }
+        });
+  }
+
+  @ParameterizedTest
+  @CsvSource({"moon, by moon (Java)", "allpairs, by allpairs"})
+  void ranksThatChooseDifferentAlgorithmsHearOfBoth(String other, String words) {
+    ThreadLocal<String> choice = ThreadLocal.withInitial(() -> "star");
+    World.run(
+        2,
+        SHM,
+        builder ->
+            withStar(builder)
+                .register(ALL_REDUCE, "moon", this::reduceThenBroadcast)
+                .selector(request -> choice.get()),
+        world -> {
+          choice.set(world.rank() == 0 ? "star" : other);
+          assertThatThrownBy(() -> world.allReduce(new float[4], Reduction.sum()))
+              .isInstanceOf(CollectiveException.class)
+              .hasMessageContainingAll("by star (Java)", words);
+        });
+    assertThat(seen).isEmpty();
+  }
+
+  @Test
+  void ranksNeedNotRegisterAlikeAndABuiltInNameCanBeTaken() {
+    AtomicInteger opened = new AtomicInteger();
+    World.run(
+        2,
+        SHM,
+        builder ->
+            (opened.getAndIncrement() == 0 ? withStar(builder) : builder)
+                .register(ALL_REDUCE, "rsag", this::reduceThenBroadcast)
+                .algorithm("rsag"),
+        world -> {
+          float[] data = Samples.floats(world.rank(), 9);
+          world.allReduce(data, Reduction.sum());
+          assertThat(data).isEqualTo(Samples.sum(2, 9));
+        });
+    assertThat(seen).hasSize(2);
+  }
+
+  @Test
+  void aBadRequestIsRefusedBeforeTheUsersAlgorithmSeesIt() {
+    World.run(
+        1,
+        SHM,
+        builder -> withStar(builder).algorithm("star"),
+        world -> {
+          try (Tensor two = Tensor.of(1f, 2f)) {
+            assertThatThrownBy(() -> world.allReduce(two, two.slice(0, 1), Reduction.sum()))
+                .isInstanceOf(IllegalArgumentException.class);
+            assertThat(seen).isEmpty();
+            world.allReduce(two, Reduction.sum());
+            assertThat(seen).hasSize(1);
+          }
+        });
+  }
+
+  @OnEveryDevice
+  void ranksMustAgreeOnWhetherThereIsAResidual(Device device) {
+    Reduction wire = Reduction.sum().wire(Quantization.parse("int8/128"));
+    World.run(
+        2,
+        SHM,
+        builder -> builder.timeout(Duration.ofSeconds(10)).device(device),
+        world -> {
+          try (Tensor data = Tensor.zeros(FLOAT32, device, 1024);
+              Tensor residual = Tensor.zeros(FLOAT32, device, 1024)) {
+            world.barrier();
+            Runnable call =
+                world.rank() == 0
+                    ? () -> world.allReduce(data, wire, residual)
+                    : () -> world.allReduce(data, wire);
+            assertThatThrownBy(call::run)
+                .isInstanceOf(CollectiveException.class)
+                .hasMessageContainingAll("disagree", "with a residual");
+          }
         });
   }
 

@@ -27,6 +27,7 @@ import org.narrowcast.collective.CollectiveException;
 import org.narrowcast.collective.Communicator;
 import org.narrowcast.collective.Rendezvous;
 import org.narrowcast.internal.AdoptedNccl;
+import org.narrowcast.internal.VirtualThreads;
 
 /**
  * Communicators whose GPU data travels through the NCCL that the presets load. NCCL moves the bytes
@@ -56,7 +57,11 @@ public final class Nccl {
         check(ncclGetUniqueId(id), "creating an id");
       }
       world.broadcast(bytes, 0);
-      check(ncclCommInitRank(comm, world.size(), id, world.rank()), "joining");
+      VirtualThreads.runOnPlatform(
+          () -> {
+            Cuda.check(cudaSetDevice(device.index()), "selecting " + device);
+            check(ncclCommInitRank(comm, world.size(), id, world.rank()), "joining");
+          });
       AdoptedNccl.attach(world, device, comm.address());
       return world;
     } catch (RuntimeException e) {
