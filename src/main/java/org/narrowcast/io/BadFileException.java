@@ -16,6 +16,11 @@ final class BadFileException extends IOException {
     super(file + ": " + cause, origin);
   }
 
+  /** Throws a failure that was kept again, with the stack of the call that meets it. */
+  BadFileException(IOException earlier) {
+    super(earlier instanceof BadFileException ? earlier.getMessage() : earlier.toString(), earlier);
+  }
+
   /** Quotes a file's own text for a message, on one line and at a bounded length. */
   static String quote(String text) {
     StringBuilder quoted = new StringBuilder("'");

@@ -6,12 +6,13 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
 
@@ -25,8 +26,36 @@ final class FileOpener {
   private final Resources resources;
   private final @Nullable DataType given;
 
-  /** The files behind one path, and their index if they have one. */
-  record Contents(FileFormat format, List<Part> parts, @Nullable ShardIndex index) {}
+  /**
+   * The files behind one path, and their index if they have one.
+   *
+   * @param unlisted the companions that a tensor has in its shard, but not in the index
+   */
+  record Contents(
+      FileFormat format,
+      List<Part> parts,
+      @Nullable ShardIndex index,
+      Map<String, String> unlisted) {
+    /** The folder of the path as it was named, whatever links lead from there. */
+    Path folder() {
+      return (index != null ? index.path() : parts.get(0).path())
+          .toAbsolutePath()
+          .resolveSibling("");
+    }
+
+    /** Changes each part's metadata. */
+    Contents with(UnaryOperator<Map<String, String>> change) {
+      List<Part> changed =
+          parts.stream()
+              .map(part -> new Part(part.path(), part.tensors(), change.apply(part.metadata())))
+              .toList();
+      return new Contents(format, changed, index, unlisted);
+    }
+
+    @Nullable String unlistedCompanionOf(TensorEntry codes) {
+      return unlisted.get(codes.name());
+    }
+  }
 
   FileOpener(Resources resources, @Nullable DataType given) {
     this.resources = resources;
@@ -38,7 +67,7 @@ final class FileOpener {
     FileFormat format = recognize(file);
     if (format == FileFormat.SHARDED_SAFETENSORS) {
       ShardIndex index = ShardIndex.read(file);
-      return new Contents(format, readShards(index), index);
+      return readShards(index);
     }
     Part part =
         switch (format) {
@@ -47,7 +76,7 @@ final class FileOpener {
           case HEADERLESS -> readHeaderless(file);
           default -> SafetensorsReader.read(file);
         };
-    return new Contents(format, List.of(part), null);
+    return new Contents(format, List.of(part), null, Map.of());
   }
 
   private InputFile openFile(Path path) throws IOException {
@@ -106,33 +135,50 @@ final class FileOpener {
     return new Part(file.path(), List.of(new Part.Stored(entry, file)), Map.of());
   }
 
-  private List<Part> readShards(ShardIndex index) throws IOException {
+  /** The index decides which tensors there are, and which shard each comes from. */
+  private Contents readShards(ShardIndex index) throws IOException {
     List<Part> parts = new ArrayList<>();
-    Map<Path, Set<String>> names = new LinkedHashMap<>();
+    Set<String> found = new HashSet<>();
+    Map<String, String> unlisted = new HashMap<>();
     for (Path shard : new TreeSet<>(index.shards().values())) {
-      if (!Files.exists(shard)) {
-        throw new BadFileException(index.path(), "its shard " + shard + " is missing");
+      Part part = readShard(index, shard);
+      List<Part.Stored> listed =
+          part.tensors().stream()
+              .filter(tensor -> shard.equals(index.shards().get(tensor.entry().name())))
+              .toList();
+      listed.forEach(tensor -> found.add(tensor.entry().name()));
+      parts.add(new Part(shard, listed, part.metadata()));
+      if (listed.size() < part.tensors().size()) {
+        Companions.owners(part.tensors().stream().map(Part.Stored::entry).toList())
+            .forEach(
+                (companion, codes) -> {
+                  if (shard.equals(index.shards().get(codes))
+                      && !index.shards().containsKey(companion)) {
+                    unlisted.put(codes, companion);
+                  }
+                });
       }
-      InputFile file = openFile(shard);
-      if (!SafetensorsReader.recognizes(file.start())
-          && recognize(file) != FileFormat.SAFETENSORS) {
-        throw file.start().startsWith("PK") ? pickle(shard) : notSafetensors(shard);
-      }
-      Part part = SafetensorsReader.read(file);
-      parts.add(part);
-      Set<String> held = new HashSet<>();
-      part.tensors().forEach(tensor -> held.add(tensor.entry().name()));
-      names.put(shard, held);
     }
     for (Map.Entry<String, Path> listed : index.shards().entrySet()) {
-      if (!names.getOrDefault(listed.getValue(), Set.of()).contains(listed.getKey())) {
+      if (!found.contains(listed.getKey())) {
         throw new BadFileException(
             index.path(),
             "lists tensor %s in %s, which does not hold it"
                 .formatted(quote(listed.getKey()), listed.getValue()));
       }
     }
-    return parts;
+    return new Contents(FileFormat.SHARDED_SAFETENSORS, parts, index, unlisted);
+  }
+
+  private Part readShard(ShardIndex index, Path shard) throws IOException {
+    if (!Files.exists(shard)) {
+      throw new BadFileException(index.path(), "its shard " + shard + " is missing");
+    }
+    InputFile file = openFile(shard);
+    if (!SafetensorsReader.recognizes(file.start()) && recognize(file) != FileFormat.SAFETENSORS) {
+      throw file.start().startsWith("PK") ? pickle(shard) : notSafetensors(shard);
+    }
+    return SafetensorsReader.read(file);
   }
 
   private static BadFileException notSafetensors(Path shard) {

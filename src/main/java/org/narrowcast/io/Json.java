@@ -1,13 +1,16 @@
 package org.narrowcast.io;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.narrowcast.io.BadFileException.quote;
 
 import com.google.gson.stream.JsonReader;
 import com.google.gson.stream.JsonToken;
 import com.google.gson.stream.MalformedJsonException;
+import java.io.ByteArrayInputStream;
 import java.io.EOFException;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.InputStreamReader;
 import java.math.BigDecimal;
 import java.nio.charset.CharacterCodingException;
@@ -36,8 +39,16 @@ final class Json {
   private static final int MAX_LOOSE_VALUES = 1_000_000;
   private static final Pattern PLACE = Pattern.compile(" at line \\d+ column \\d+");
 
+  /** Python writes these for floats that are not finite. Each stands in as a number of its own. */
+  private static final Map<String, String> STAND_INS =
+      Map.of("Infinity", "1e99999", "-Infinity", "-1e99999", "NaN", "0e99999");
+
+  private static final Pattern STRING_OR_NOT_FINITE =
+      Pattern.compile("(?s)\"(?:[^\"\\\\]++|\\\\.)*+\"?|-?Infinity|NaN");
+
   private final Path file;
   private final JsonReader reader;
+  private boolean asPython;
   private int looseValues;
 
   /** Reads the value of one member of an object. */
@@ -53,14 +64,50 @@ final class Json {
   /** Reads a document that is one object; {@code role} names it in messages ("the header"). */
   static void readObject(Path file, String role, ByteSource bytes, long length, Members members)
       throws IOException {
+    read(file, role, bytes.stream(length), length, json -> json.object(role, members));
+  }
+
+  /**
+   * Reads any object as Python's {@code json} does: the last of two members with one name counts,
+   * and {@code NaN} and {@code Infinity} are numbers, which become doubles.
+   */
+  static Map<String, @Nullable Object> readAsPython(Path file, String role, byte[] bytes)
+      throws IOException {
+    // Latin-1 keeps the bytes as they are, for the reader to check.
+    byte[] standard =
+        STRING_OR_NOT_FINITE
+            .matcher(new String(bytes, ISO_8859_1))
+            .replaceAll(
+                token ->
+                    Matcher.quoteReplacement(STAND_INS.getOrDefault(token.group(), token.group())))
+            .getBytes(ISO_8859_1);
+    Map<String, @Nullable Object> members = new LinkedHashMap<>();
+    read(
+        file,
+        role,
+        new ByteArrayInputStream(standard),
+        standard.length,
+        json -> {
+          json.asPython = true;
+          json.object(role, (same, key) -> members.put(key, json.any()));
+        });
+    return members;
+  }
+
+  private interface Document {
+    void read(Json json) throws IOException;
+  }
+
+  private static void read(
+      Path file, String role, InputStream bytes, long length, Document document)
+      throws IOException {
     if (length == 0) {
       throw new BadFileException(file, role + " is empty");
     }
-    JsonReader reader =
-        new JsonReader(new InputStreamReader(bytes.stream(length), UTF_8.newDecoder()));
+    JsonReader reader = new JsonReader(new InputStreamReader(bytes, UTF_8.newDecoder()));
     try (reader) {
       Json json = new Json(file, reader);
-      json.object(role, members);
+      document.read(json);
       json.expect(JsonToken.END_DOCUMENT, "what follows " + role);
     } catch (CharacterCodingException e) {
       throw new BadFileException(file, role + " is not UTF-8", e);
@@ -79,7 +126,7 @@ final class Json {
     Set<String> keys = new HashSet<>();
     while (reader.hasNext()) {
       String key = wellFormed(reader.nextName());
-      if (!keys.add(key)) {
+      if (!keys.add(key) && !asPython) {
         throw new BadFileException(file, role + " has a duplicate name, " + quote(key));
       }
       members.read(this, key);
@@ -153,10 +200,19 @@ final class Json {
         reader.endArray();
         yield items;
       }
-      case NUMBER -> new BigDecimal(reader.nextString());
+      case NUMBER -> number(reader.nextString());
       case BOOLEAN -> reader.nextBoolean();
       default -> string("a value");
     };
+  }
+
+  private Number number(String digits) {
+    for (Map.Entry<String, String> standIn : STAND_INS.entrySet()) {
+      if (asPython && standIn.getValue().equals(digits)) {
+        return Double.valueOf(standIn.getKey());
+      }
+    }
+    return new BigDecimal(digits);
   }
 
   private void expect(JsonToken wanted, String role) throws IOException {

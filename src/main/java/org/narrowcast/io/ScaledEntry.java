@@ -1,72 +1,154 @@
 package org.narrowcast.io;
 
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
 import org.narrowcast.Quantization;
 
 /**
- * A scaled tensor in a file: its codes {@code X}, and beside them {@code X_scale}, or {@code
- * X_scale_inv} for tiles. Despite that name, a value is always its code times its scale. Immutable.
+ * A scaled tensor in a file: its codes and its scales. Narrowcast writes the scales of {@code X} as
+ * {@code X_scale}, or {@code X_scale_inv} for tiles. Despite that name, a value is always its code
+ * times its scale. Immutable.
  */
 public final class ScaledEntry {
-  static final String SCALE = "_scale";
-  static final String TILE_SCALE = "_scale_inv";
-  static final List<String> SUFFIXES = List.of(SCALE, TILE_SCALE);
+  /** Follows the recorded scheme where tiles start again in each matrix of a stack. */
+  private static final String PER_MATRIX = " per matrix";
 
   private final Quantization scheme;
   private final TensorEntry codes;
   private final TensorEntry scales;
+  private final Tiling tiling;
 
-  ScaledEntry(Quantization scheme, TensorEntry codes, TensorEntry scales) {
+  ScaledEntry(Quantization scheme, TensorEntry codes, TensorEntry scales, Tiling tiling) {
     this.scheme = scheme;
     this.codes = codes;
     this.scales = scales;
+    this.tiling = tiling;
   }
 
   /**
-   * Describes a scaled tensor to be written: give a writer both {@link #codes} and {@link #scales}.
+   * Describes a {@link org.narrowcast.QuantizedTensor} to be written: give a writer both {@link
+   * #codes} and {@link #scales}.
    *
    * @throws IllegalArgumentException if the scheme has no scales
    */
   public static ScaledEntry of(String name, Quantization scheme, long... shape) {
+    return of(name, scheme, shape, Tiling.across(shape, scheme.blockRows(), scheme.blockColumns()));
+  }
+
+  /**
+   * Does {@link #of}, but keeps tiles within one matrix where the shape is a stack of them, as of
+   * experts. Quantize each of the {@link #slices} on its own, and write one after another.
+   */
+  public static ScaledEntry ofStack(String name, Quantization scheme, long... shape) {
+    // The last two dimensions of a convolution's four are a kernel, too small to be given a tile.
+    boolean isStack =
+        shape.length == 3 || (shape.length > 3 && shape[shape.length - 2] >= scheme.blockRows());
+    return isStack
+        ? of(name, scheme, shape, Tiling.within(shape, scheme.blockRows(), scheme.blockColumns()))
+        : of(name, scheme, shape);
+  }
+
+  private static ScaledEntry of(String name, Quantization scheme, long[] shape, Tiling tiling) {
     if (!scheme.isScaled()) {
       throw new IllegalArgumentException(scheme + " has no scales");
     }
-    String suffix = scheme.blockRows() > 1 ? TILE_SCALE : SCALE;
+    Convention convention = scheme.blockRows() > 1 ? Convention.TILES : Convention.USUAL;
+    long[] grid = scheme.scaleShape(shape);
+    boolean perMatrix = tiling.matrices() != 1;
+    int rows = shape.length - 2;
+    if (scheme.blockRows() > 1
+        && rows > 0
+        && (perMatrix || shape[rows] % scheme.blockRows() == 0)) {
+      grid = Tiling.grid(shape, scheme.blockRows(), scheme.blockColumns());
+    }
     return new ScaledEntry(
         scheme,
-        TensorEntry.of(name, scheme.codeType(), shape).withScheme(scheme.toString()),
-        TensorEntry.of(name + suffix, scheme.scaleType(), scaleShape(scheme, shape)));
+        TensorEntry.of(name, scheme.codeType(), shape)
+            .withScheme(scheme + (perMatrix ? PER_MATRIX : "")),
+        TensorEntry.of(name + convention.scales(), scheme.scaleType(), grid),
+        tiling);
   }
 
-  /** Where tiles divide a stack of matrices, as of experts, each matrix has its own grid. */
-  private static long[] scaleShape(Quantization scheme, long[] shape) {
-    long[] grid = scheme.scaleShape(shape);
-    int rows = shape.length - 2;
-    if (scheme.blockRows() <= 1 || rows < 1 || shape[rows] % scheme.blockRows() != 0) {
-      return grid;
+  /** Keeps the names of a tensor's codes and scales, unless they go with a marker or a packing. */
+  static ScaledEntry like(
+      LogicalTensor.Decoded tensor, Quantization scheme, List<TensorEntry> stored) {
+    ScaledEntry usual = ofStack(tensor.name(), scheme, tensor.encoding().shape());
+    Convention convention = tensor.convention();
+    if (convention == Convention.PACKED) {
+      return usual.asCompressedTensors(scheme.scaleType());
     }
-    long[] stacked = shape.clone();
-    stacked[rows] /= scheme.blockRows();
-    stacked[rows + 1] = grid[1];
-    return stacked;
+    if (convention == Convention.SCALED_FP8 || !stored.get(0).equals(usual.codes)) {
+      return usual;
+    }
+    TensorEntry scales = stored.get(1);
+    boolean sameGrid = usual.slices() == 1 && scales.count() == usual.scales.count();
+    long[] grid = (sameGrid ? scales : usual.scales).shape();
+    return usual.with(usual.codes, TensorEntry.of(scales.name(), scheme.scaleType(), grid));
+  }
+
+  /** Takes the names, types and shapes that compressed-tensors gives to a module's weight. */
+  ScaledEntry asCompressedTensors(DataType floatScales) {
+    boolean mx = scheme.scaleType() == DataType.FLOAT8_E8M0FNU;
+    TensorEntry newScales =
+        TensorEntry.of(
+            codes.name() + Convention.USUAL.scales(),
+            mx ? DataType.UINT8 : floatScales,
+            scheme.blockRows() == 0 ? new long[] {1} : scales.shape());
+    if (scheme.codeType() != DataType.FLOAT4_E2M1FN) {
+      return with(codes, newScales);
+    }
+    long[] bytes = codes.shape();
+    bytes[bytes.length - 1] /= 2;
+    String name = Convention.PACKED.codesName(codes.name());
+    return with(TensorEntry.of(name, DataType.UINT8, bytes).withScheme(codes.scheme()), newScales);
+  }
+
+  private ScaledEntry with(TensorEntry newCodes, TensorEntry newScales) {
+    return new ScaledEntry(scheme, newCodes, newScales, tiling);
+  }
+
+  /** Returns null for what no release has written. */
+  static @Nullable Quantization recordedScheme(String record) {
+    try {
+      Quantization scheme = Quantization.parse(record.replace(PER_MATRIX, ""));
+      return scheme.isScaled() ? scheme : null;
+    } catch (IllegalArgumentException | UnsupportedOperationException noSuchScheme) {
+      return null;
+    }
+  }
+
+  static Tiling recordedTiling(String record, Quantization scheme, long[] shape) {
+    return record.endsWith(PER_MATRIX)
+        ? Tiling.within(shape, scheme.blockRows(), scheme.blockColumns())
+        : Tiling.across(shape, scheme.blockRows(), scheme.blockColumns());
   }
 
   /** Returns {@code X} if {@code name} is {@code X_scale} or {@code X_scale_inv}. */
   public static Optional<String> codesNameFor(String name) {
-    return SUFFIXES.stream()
+    return Stream.of(Convention.USUAL.scales(), Convention.TILES.scales())
         .filter(name::endsWith)
         .map(suffix -> name.substring(0, name.length() - suffix.length()))
         .findAny();
   }
 
-  /** Returns the scheme: the one that the file records, or else the one that the shapes show. */
+  /**
+   * Returns the entries that a reader of a file of {@code entries} would take for scales, zero
+   * points or markers, each with the name of its codes.
+   */
+  public static Map<String, String> ownersAmong(List<TensorEntry> entries) {
+    return Companions.owners(entries);
+  }
+
+  /** Returns the scheme: the one that the file or its config states, or that the shapes show. */
   public Quantization scheme() {
     return scheme;
   }
 
-  /** Returns the codes, which have the tensor's own name and shape. */
+  /** Returns the codes. */
   public TensorEntry codes() {
     return codes;
   }
@@ -76,10 +158,11 @@ public final class ScaledEntry {
     return scales;
   }
 
-  /** Writers that predate safetensors' F8_E8M0 store MX scales as U8. */
-  DataType storedScaleType() {
-    DataType type = scales.type().orElseThrow();
-    return type == DataType.UINT8 ? DataType.FLOAT8_E8M0FNU : type;
+  /**
+   * Returns how many equal runs of rows are quantized apart: 1, unless {@link #ofStack} made it.
+   */
+  public long slices() {
+    return Math.max(1, tiling.matrices());
   }
 
   @Override

@@ -9,6 +9,8 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Shares tensors among the files of a folder, as the checkpoint that they came from did. */
@@ -49,11 +51,11 @@ record Sharding(List<Sharding.Shard> shards, ShardIndex index) {
 
     ShardIndex index = new ShardIndex(indexPath, new LinkedHashMap<>(), new LinkedHashMap<>());
     Shard first = shards.values().iterator().next();
+    Map<String, String> owners = Companions.owners(entries);
     for (TensorEntry entry : entries) {
       // Scales follow their codes, so that each shard can be read alone.
       String name = entry.name();
-      Shard home =
-          ScaledEntry.codesNameFor(name).map(homes::get).orElse(homes.getOrDefault(name, first));
+      Shard home = homeOf(owners.getOrDefault(name, name), homes, first);
       home.entries().add(entry);
       index.shards().put(name, home.path());
     }
@@ -62,6 +64,16 @@ record Sharding(List<Sharding.Shard> shards, ShardIndex index) {
     }
     index.metadata().put("total_size", entries.stream().mapToLong(TensorEntry::byteSize).sum());
     return new Sharding(List.copyOf(shards.values()), index);
+  }
+
+  /** A tensor's name changes as its codes are packed or unpacked. */
+  private static Shard homeOf(String name, Map<String, Shard> homes, Shard otherwise) {
+    return Stream.concat(
+            Stream.of(name), Convention.ALL.stream().flatMap(known -> known.otherNamesOf(name)))
+        .map(homes::get)
+        .filter(Objects::nonNull)
+        .findFirst()
+        .orElse(otherwise);
   }
 
   /** Naming an index must not replace a file that was not named: only that index's own shards. */

@@ -115,11 +115,19 @@ public final class TensorEntry {
 
   /**
    * Returns whether these could be the codes of a scaled tensor, as any numbers of at most 8 bits
-   * can. A tensor beside them whose name {@link ScaledEntry#codesNameFor} maps to theirs is then
-   * read as their scales.
+   * can. {@link ScaledEntry#ownersAmong} says which tensors beside them are then taken for their
+   * scales.
    */
   public boolean mayHaveScales() {
     return bits <= 8 && type != DataType.BOOL && type != DataType.FLOAT8_E8M0FNU;
+  }
+
+  /**
+   * Returns whether the name is one that quantizers give to scales and zero points: of weights, of
+   * activations or of a cache. Rounding such a tensor changes values that it does not hold.
+   */
+  public boolean isNamedAsScale() {
+    return TensorNames.isQuantizationScale(name);
   }
 
   int bits() {
@@ -133,6 +141,11 @@ public final class TensorEntry {
 
   @Nullable String scheme() {
     return scheme;
+  }
+
+  /** Unlike {@link #equals}, this tells codes that Narrowcast has made from those they replace. */
+  boolean isSameAs(@Nullable TensorEntry other) {
+    return other != null && equals(other) && Objects.equals(scheme, other.scheme);
   }
 
   /** Requires whole elements that lie inside the data. */

@@ -14,6 +14,7 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
+import org.narrowcast.Quantization;
 import org.narrowcast.QuantizedTensor;
 import org.narrowcast.Tensor;
 
@@ -38,7 +39,8 @@ public final class TensorFile implements Closeable {
   private final FileOpener.Contents contents;
   private final Map<String, Part.Stored> tensors = new LinkedHashMap<>();
   private final Map<String, String> metadata = new LinkedHashMap<>();
-  private final ScaleFinder scales;
+  private final Descriptions descriptions;
+  private @Nullable Map<String, LogicalTensor> logical;
   private volatile boolean closed;
 
   private TensorFile(Path path, Resources resources, FileOpener.Contents contents)
@@ -55,7 +57,7 @@ public final class TensorFile implements Closeable {
         }
       }
     }
-    this.scales = new ScaleFinder(path, contents, this::find);
+    this.descriptions = new Descriptions(path, contents, metadata);
   }
 
   /**
@@ -107,6 +109,34 @@ public final class TensorFile implements Closeable {
     return Optional.ofNullable(tensors.get(name)).map(Part.Stored::entry);
   }
 
+  /**
+   * Returns the model's tensors in the file's order: codes together with their scales, and every
+   * other entry alone. The first call reads the markers and the {@code config.json} that say how
+   * codes are laid out.
+   */
+  public List<LogicalTensor> tensors() {
+    return List.copyOf(logical().values());
+  }
+
+  /** Returns the one of the {@link #tensors} that has this name, or whose codes have it. */
+  public Optional<LogicalTensor> tensor(String name) {
+    Map<String, LogicalTensor> all = logical();
+    return Convention.ALL.stream()
+        .filter(convention -> name.endsWith(convention.values()))
+        .map(convention -> all.get(convention.codesName(name)))
+        .filter(tensor -> tensor != null && tensor.name().equals(name))
+        .findFirst()
+        .or(() -> Optional.ofNullable(all.get(name)));
+  }
+
+  private synchronized Map<String, LogicalTensor> logical() {
+    requireOpen();
+    if (logical == null) {
+      logical = TensorGrouper.group(this, tensors, descriptions);
+    }
+    return logical;
+  }
+
   /** Returns the text that a safetensors header carries; where shards differ, the first one's. */
   public Map<String, String> metadata() {
     return Collections.unmodifiableMap(metadata);
@@ -114,7 +144,7 @@ public final class TensorFile implements Closeable {
 
   /**
    * Reads a tensor as it is stored, into CPU memory that the caller closes. For a scaled tensor
-   * that is its codes; see {@link #scaled}.
+   * that is its codes; {@link #tensor} gives its values.
    *
    * @throws IllegalArgumentException if there is no such tensor
    * @throws UnsupportedOperationException for a 6-bit type, which only {@link #readBytes} reads
@@ -142,14 +172,29 @@ public final class TensorFile implements Closeable {
   }
 
   /**
-   * Returns how a tensor is scaled, if it has at most 8 bits and {@code NAME_scale} or {@code
-   * NAME_scale_inv} stands beside it. Both kinds of scale multiply the codes.
+   * Returns a tensor's scheme, codes and scales, if it is quantized.
    *
-   * @throws IOException if it has scales that cannot be applied, or this file is one shard and they
-   *     are in another
+   * @throws IOException if it has scales that cannot be applied, or more to it than a {@link
+   *     QuantizedTensor} holds, such as zero points; {@link #tensor} reads the values of the latter
    */
   public Optional<ScaledEntry> scaled(String name) throws IOException {
-    return scales.find(stored(name).entry());
+    LogicalTensor tensor = tensor(name).orElse(null);
+    Encoding encoding = tensor == null ? null : tensor.encoding();
+    if (tensor == null || encoding == null) {
+      stored(name);
+      return Optional.empty();
+    }
+    Quantization scheme = encoding.scheme();
+    if (scheme == null || encoding.tiling().matrices() != 1) {
+      throw new BadFileException(
+          path,
+          "no scheme describes tensor %s, which is stored as %s; read its values with tensor(name)"
+              .formatted(tensor, tensor.stored()));
+    }
+    TensorEntry codes =
+        TensorEntry.of(tensor.stored().get(0).name(), scheme.codeType(), encoding.shape())
+            .withScheme(tensor.stored().get(0).scheme());
+    return Optional.of(new ScaledEntry(scheme, codes, tensor.stored().get(1), encoding.tiling()));
   }
 
   /**
@@ -165,7 +210,7 @@ public final class TensorFile implements Closeable {
     QuantizedTensor result =
         QuantizedTensor.zeros(entry.scheme(), Device.CPU, entry.codes().shape());
     try {
-      readBytes(name, 0, result.codes());
+      readBytes(entry.codes().name(), 0, result.codes());
       readScales(entry, 0, result.scales());
       return result;
     } catch (IOException | RuntimeException e) {
@@ -176,18 +221,17 @@ public final class TensorFile implements Closeable {
 
   /**
    * Fills {@code target}, of the scheme's scale type, with the scales from number {@code first} on.
-   * Files also store scales as bfloat16, float16, or the bytes of e8m0fnu.
+   * Files also store scales as bfloat16, float16 or the bytes of e8m0fnu, and in other orders.
    */
   public void readScales(ScaledEntry entry, long first, Tensor target) throws IOException {
-    DataType type = entry.storedScaleType();
-    if (type == target.type()) {
-      readBytes(entry.scales().name(), type.byteSize(first), target);
-      return;
+    LogicalTensor tensor = tensor(entry.codes().name()).orElse(null);
+    Encoding encoding = tensor == null ? null : tensor.encoding();
+    if (encoding == null || first < 0 || target.count() > encoding.tiling().scaleCount() - first) {
+      throw new IllegalArgumentException(
+          "%s has no %s scales from number %s on for %s"
+              .formatted(path, target.count(), first, entry));
     }
-    try (Tensor stored = Tensor.zeros(type, target.device(), target.shape())) {
-      readBytes(entry.scales().name(), type.byteSize(first), stored);
-      target.copyFrom(stored);
-    }
+    encoding.scales().read(first, target);
   }
 
   /** Reads every tensor, or none. */
@@ -208,10 +252,18 @@ public final class TensorFile implements Closeable {
     return contents;
   }
 
-  private Part.Stored stored(String name) {
+  Descriptions descriptions() {
+    return descriptions;
+  }
+
+  void requireOpen() {
     if (closed) {
       throw new IllegalStateException(path + " is closed");
     }
+  }
+
+  private Part.Stored stored(String name) {
+    requireOpen();
     Part.Stored tensor = tensors.get(name);
     if (tensor == null) {
       throw new IllegalArgumentException(path + " has no tensor " + quote(name));

@@ -14,6 +14,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.Tensor;
 import org.narrowcast.internal.StagedFiles;
@@ -62,11 +63,16 @@ public final class TensorFileWriter implements Closeable {
     return start(path, format, entries, metadata, null);
   }
 
-  /** Starts a file with the metadata of {@code source} and, if both are sharded, its shards. */
+  /**
+   * Starts a file with the metadata of {@code source} and, if both are sharded, its shards. What
+   * the metadata says of the format of a layer that is replaced or left out is dropped.
+   */
   public static TensorFileWriter createLike(
       TensorFile source, Path path, FileFormat format, List<TensorEntry> entries)
       throws IOException {
-    return start(path, format, entries, source.metadata(), source.contents());
+    UnaryOperator<Map<String, String>> update = ComfyMarkers.updateFor(source, entries);
+    return start(
+        path, format, entries, update.apply(source.metadata()), source.contents().with(update));
   }
 
   private static TensorFileWriter start(

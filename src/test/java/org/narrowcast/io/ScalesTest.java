@@ -7,11 +7,11 @@ import static org.narrowcast.io.Samples.floats;
 import static org.narrowcast.io.Samples.header;
 import static org.narrowcast.io.Samples.safetensors;
 import static org.narrowcast.io.Samples.tensor;
+import static org.narrowcast.io.Shard.shape;
 
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
@@ -29,13 +29,6 @@ import org.narrowcast.Tensor;
 class ScalesTest {
   @TempDir Path folder;
 
-  private static long[] shape(String text) {
-    return Arrays.stream(text.split("x", -1))
-        .filter(side -> !side.isEmpty())
-        .mapToLong(Long::parseLong)
-        .toArray();
-  }
-
   private TensorFile open(byte[] contents) throws IOException {
     return TensorFile.open(Files.write(folder.resolve("x.safetensors"), contents));
   }
@@ -47,6 +40,8 @@ class ScalesTest {
     "300x200, 300, e4m3fn/row",
     "300x300, 300x1, e4m3fn/row",
     "300x200, 3x2, e4m3fn/128x128",
+    "256x256, 2x1x2x1, e4m3fn/128x128",
+    "2x200x128, 2x2x1, e4m3fn/128x128",
     "576x7168, 5x56, e4m3fn/128x128",
     "100x256, 1x2, e4m3fn/100x128",
     "4x256, 4x2, e4m3fn/128",
@@ -58,8 +53,8 @@ class ScalesTest {
     "8x10x20, 8, e4m3fn/10x20",
     "8x10x20, 8x10x1, e4m3fn/row",
     "16x3x5x5, 16x1x1x1, e4m3fn/15x5",
-    // Tiles that restart with each expert, two readings, and shapes that fit nothing.
-    "2x200x128, 2x2x1,",
+    // Two readings, and shapes that fit nothing.
+    "8x4, 4,",
     "4x96, 4x2,",
     "4x100, 4x9,",
     "4x8, 5,",
@@ -68,11 +63,8 @@ class ScalesTest {
     "4x8, 4x1x1,"
   })
   void theShapesTellTheScheme(String codes, String scales, @Nullable String expected) {
-    Quantization found =
-        Schemes.of(
-            TensorEntry.of("w", DataType.FLOAT8_E4M3FN, shape(codes)),
-            TensorEntry.of("w_scale", DataType.FLOAT32, shape(scales)));
-    assertThat(found).isEqualTo(expected == null ? null : Quantization.parse(expected));
+    Tiling found = Tiling.fromShapes(shape(codes), shape(scales), 128);
+    assertThat(found == null ? null : "e4m3fn/" + found.blockName()).isEqualTo(expected);
   }
 
   @ParameterizedTest
@@ -96,7 +88,7 @@ class ScalesTest {
   }
 
   @Test
-  void aZeroPointIsNotIgnored() throws IOException {
+  void aZeroPointDoesNotFitAQuantizedTensor() throws IOException {
     String header =
         header(
             tensor("w", "I8", "1", 0, 1),
@@ -104,7 +96,7 @@ class ScalesTest {
             tensor("w_scale", "F32", "", 2, 6));
     try (TensorFile file = open(safetensors(header, bytes(1, 2), floats(1)))) {
       assertThatThrownBy(() -> file.scaled("w"))
-          .hasMessageContainingAll("cannot be applied", "w_zero_point");
+          .hasMessageContainingAll("no scheme describes", "w_zero_point");
     }
   }
 

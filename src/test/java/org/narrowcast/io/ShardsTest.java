@@ -150,13 +150,26 @@ class ShardsTest {
   }
 
   @Test
-  void aTensorInTwoShardsIsRefused() throws IOException {
-    Files.write(
-        folder.resolve("1.safetensors"),
-        safetensors(
-            header(tensor("w", "I8", "1", 0, 1), tensor("b", "I8", "1", 1, 2)), bytes(3, 4)));
-    assertThatThrownBy(() -> TensorFile.open(folder))
-        .hasMessageContaining("duplicate of tensor 'b'");
+  void theIndexDecidesWhichTensorsThereAreAndWhereTheyComeFrom() throws IOException {
+    String header =
+        header(
+            tensor("w", "I8", "1", 0, 1),
+            tensor("b", "I8", "1", 1, 2),
+            tensor("old", "I8", "", 2, 3));
+    Files.write(folder.resolve("1.safetensors"), safetensors(header, bytes(3, 4, 5)));
+    try (TensorFile file = TensorFile.open(folder)) {
+      assertThat(file.entries()).extracting(TensorEntry::name).containsExactly("w", "w_scale", "b");
+      assertThat(values(file, "b")).containsExactly(7);
+    }
+  }
+
+  @Test
+  void aScaleThatTheIndexLeavesOutIsNotIgnored() throws IOException {
+    Shard.of("w I8 2x2; w_scale F32").save(folder.resolve("1.safetensors"));
+    Files.writeString(folder.resolve(INDEX), "{\"weight_map\": {\"w\": \"1.safetensors\"}}");
+    try (TensorFile file = TensorFile.open(folder)) {
+      assertThatThrownBy(() -> file.scaled("w")).hasMessageContainingAll("w_scale", "not list");
+    }
   }
 
   @Test

@@ -15,6 +15,12 @@ import org.narrowcast.io.TensorFile;
 /** Writes the safetensors files that tests give to commands, and reads their results. */
 final class Checkpoint {
   private final Map<String, Tensor> tensors = new LinkedHashMap<>();
+  private Map<String, String> metadata = Map.of("format", "pt");
+
+  Checkpoint metadata(Map<String, String> items) {
+    metadata = items;
+    return this;
+  }
 
   /** With no shape, a vector. */
   Checkpoint with(String name, String type, double[] values, long... shape) {
@@ -28,7 +34,7 @@ final class Checkpoint {
   }
 
   Path save(Path path) throws IOException {
-    Safetensors.write(path, tensors, Map.of("format", "pt"));
+    Safetensors.write(path, tensors, metadata);
     tensors.values().forEach(Tensor::close);
     return path;
   }

@@ -1,10 +1,13 @@
 package org.narrowcast.cli.inspect;
 
+import static java.util.stream.Collectors.groupingBy;
+
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.Tensor;
 import org.narrowcast.cli.options.CastOptions;
@@ -12,9 +15,9 @@ import org.narrowcast.cli.options.Selection;
 import org.narrowcast.cli.pieces.Blocks;
 import org.narrowcast.cli.pieces.Format;
 import org.narrowcast.cli.pieces.Kinds;
-import org.narrowcast.cli.pieces.Listing;
 import org.narrowcast.cli.pieces.Source;
 import org.narrowcast.cli.pieces.Workers;
+import org.narrowcast.io.LogicalTensor;
 import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
 
@@ -31,6 +34,11 @@ final class Inspection {
     final TensorEntry entry;
     final List<Trial> trials = new ArrayList<>();
 
+    /** The format and the shape of its values, which packed codes do not show. */
+    String format;
+
+    TensorEntry values;
+
     /** Null if its values cannot be read. */
     @Nullable Source source;
 
@@ -44,10 +52,8 @@ final class Inspection {
 
     Subject(TensorEntry entry) {
       this.entry = entry;
-    }
-
-    String format() {
-      return source == null ? entry.typeName() : source.format().toString();
+      this.values = entry;
+      this.format = entry.typeName();
     }
 
     synchronized Spread spread() {
@@ -61,9 +67,13 @@ final class Inspection {
 
   Inspection(TensorFile file, Selection selection, List<Format> formats, CastOptions casts) {
     this.file = file;
+    Map<TensorEntry, LogicalTensor> owners = new HashMap<>();
+    for (LogicalTensor tensor : file.tensors()) {
+      tensor.stored().forEach(part -> owners.putIfAbsent(part, tensor));
+    }
     for (TensorEntry entry : file.entries()) {
       if (selection.picks(entry.name())) {
-        subjects.add(subjectFor(entry));
+        subjects.add(subjectFor(entry, Objects.requireNonNull(owners.get(entry))));
       }
     }
     for (Format format : formats) {
@@ -79,21 +89,27 @@ final class Inspection {
     }
   }
 
-  private Subject subjectFor(TensorEntry entry) {
+  private Subject subjectFor(TensorEntry entry, LogicalTensor owner) {
     Subject subject = new Subject(entry);
     if (entry.type().isEmpty()) {
       subject.note = "6-bit values are not decoded";
-      return subject;
-    }
-    try {
-      Source source = Source.of(file, entry);
-      Optional<TensorEntry> codes = Listing.codesOf(file, entry);
-      subject.source = source;
-      subject.note = codes.map(owner -> "scales " + owner.name()).orElse(null);
-      subject.isFloatData = codes.isEmpty() && Kinds.isReal(source.type());
-    } catch (IOException unusableScales) {
-      // A listing is how one finds out what a file holds, so it goes on.
-      subject.note = unusableScales.getMessage();
+    } else if (!entry.equals(owner.stored().get(0))) {
+      subject.source = Source.asStored(file, entry);
+      subject.note =
+          (entry.equals(owner.stored().get(1)) ? "scales " : "belongs to ") + owner.name();
+    } else {
+      try {
+        Source source = Source.of(file, owner);
+        subject.source = source;
+        subject.values = source.entry();
+        subject.format = owner.format();
+        subject.note = owner.name().equals(entry.name()) ? null : "holds " + owner.name();
+        subject.isFloatData =
+            owner.kind() != LogicalTensor.Kind.SCALE && Kinds.isReal(source.type());
+      } catch (IOException unusableScales) {
+        // A listing is how one finds out what a file holds, so it goes on.
+        subject.note = unusableScales.getMessage();
+      }
     }
     return subject;
   }
@@ -105,9 +121,9 @@ final class Inspection {
       Source source = subject.source;
       if (source != null) {
         surveys.add(survey(subject, source));
-        if (!subject.trials.isEmpty()) {
-          trials.add(tryCandidates(subject, source));
-        }
+        subject.trials.stream()
+            .collect(groupingBy(trial -> trial.encoder().blocks().period()))
+            .forEach((period, alike) -> trials.add(tryCandidates(alike, period, source)));
       }
     }
     workers.run("Reading", surveys);
@@ -117,7 +133,7 @@ final class Inspection {
   private Workers.Task survey(Subject subject, Source source) {
     Octaves counted = subject.isFloatData ? magnitudes : ignored;
     return new Workers.Task(
-        subject.entry.count(),
+        source.entry().count(),
         source.grain(),
         (piece, scratch) -> {
           Tensor values = source.values(piece, scratch);
@@ -130,17 +146,18 @@ final class Inspection {
         });
   }
 
-  private static Workers.Task tryCandidates(Subject subject, Source source) {
+  private static Workers.Task tryCandidates(List<Trial> trials, long period, Source source) {
     long grain =
-        subject.trials.stream()
+        trials.stream()
             .mapToLong(trial -> trial.encoder().blocks().grain())
             .reduce(source.grain(), Blocks::commonGrain);
     return new Workers.Task(
-        subject.entry.count(),
+        source.entry().count(),
+        period,
         grain,
         (piece, scratch) -> {
           Tensor values = source.values(piece, scratch);
-          for (Trial trial : subject.trials) {
+          for (Trial trial : trials) {
             scratch.temporarily(() -> trial.run(values, piece, scratch));
           }
         });

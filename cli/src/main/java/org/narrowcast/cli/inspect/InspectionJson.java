@@ -55,8 +55,8 @@ final class InspectionJson {
 
   private void write(Inspection.Subject subject) throws IOException {
     json.beginObject().name("name").value(subject.entry.name());
-    json.name("type").value(subject.format()).name("shape").beginArray();
-    for (long dimension : subject.entry.shape()) {
+    json.name("type").value(subject.format).name("shape").beginArray();
+    for (long dimension : subject.values.shape()) {
       json.value(dimension);
     }
     json.endArray().name("bytes").value(subject.entry.byteSize());

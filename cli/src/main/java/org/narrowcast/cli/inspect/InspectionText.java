@@ -43,7 +43,7 @@ final class InspectionText {
   }
 
   private static String totals(List<Inspection.Subject> subjects) {
-    long values = subjects.stream().mapToLong(subject -> subject.entry.count()).sum();
+    long values = subjects.stream().mapToLong(subject -> subject.values.count()).sum();
     long bytes = subjects.stream().mapToLong(subject -> subject.entry.byteSize()).sum();
     return String.join(
         ", ",
@@ -59,8 +59,8 @@ final class InspectionText {
       boolean read = subject.source != null;
       table.row(
           subject.entry.name(),
-          subject.format(),
-          Arrays.toString(subject.entry.shape()),
+          subject.format,
+          Arrays.toString(subject.values.shape()),
           spread.hasRange() ? Text.number(spread.min()) : "-",
           spread.hasRange() ? Text.number(spread.max()) : "-",
           read ? Text.count(spread.nans()) : "-",

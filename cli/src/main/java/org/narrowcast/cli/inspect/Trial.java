@@ -76,7 +76,8 @@ final class Trial {
   long byteSize() {
     long codes = stored.codeType().byteSize(entry.count());
     return stored.isScaled()
-        ? codes + ScaledEntry.of(entry.name(), stored.scaling(), entry.shape()).scales().byteSize()
+        ? codes
+            + ScaledEntry.ofStack(entry.name(), stored.scaling(), entry.shape()).scales().byteSize()
         : codes;
   }
 }

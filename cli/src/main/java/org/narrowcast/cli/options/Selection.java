@@ -3,9 +3,11 @@ package org.narrowcast.cli.options;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import org.narrowcast.cli.text.Text;
-import org.narrowcast.io.TensorEntry;
+import org.narrowcast.io.LogicalTensor;
 import org.narrowcast.io.TensorFile;
 import picocli.CommandLine.Option;
 
@@ -25,21 +27,43 @@ public final class Selection {
       description = "Do not pick the tensors that match. Repeatable.")
   private List<Glob> except = new ArrayList<>();
 
+  /** A packed tensor answers both to its model's name and to that of its codes. */
+  private final Map<String, String> otherNames = new HashMap<>();
+
   /** Whether a name passes both --only and --except. */
   public boolean picks(String name) {
-    return (only.isEmpty() || only.stream().anyMatch(glob -> glob.matches(name)))
-        && except.stream().noneMatch(glob -> glob.matches(name));
+    return (only.isEmpty() || matches(only, name)) && !matches(except, name);
+  }
+
+  private boolean matches(List<Glob> globs, String name) {
+    return globs.stream().anyMatch(glob -> glob.matches(name) || glob.matches(otherName(name)));
+  }
+
+  private String otherName(String name) {
+    return otherNames.getOrDefault(name, name);
   }
 
   /** Whether the user named this tensor in full, or gave a file that is nothing but it. */
   public boolean singlesOut(TensorFile file, String name) {
     return file.format().holdsOneTensor()
-        || only.stream().anyMatch(glob -> glob.text().equals(name));
+        || only.stream().map(Glob::text).anyMatch(List.of(name, otherName(name))::contains);
   }
 
-  /** A pattern that matches nothing is probably a typo: it fails --only, and warns of --except. */
+  /**
+   * Learns the file's names. A pattern that matches none is probably a typo: it fails --only, and
+   * warns of --except.
+   */
   public void check(TensorFile file, PrintWriter err) throws IOException {
-    List<String> names = file.entries().stream().map(TensorEntry::name).toList();
+    List<String> names = new ArrayList<>();
+    file.entries().forEach(entry -> names.add(entry.name()));
+    for (LogicalTensor tensor : file.tensors()) {
+      String stored = tensor.stored().get(0).name();
+      if (!stored.equals(tensor.name())) {
+        otherNames.put(stored, tensor.name());
+        otherNames.put(tensor.name(), stored);
+        names.add(tensor.name());
+      }
+    }
     for (Glob glob : only) {
       if (names.stream().noneMatch(glob::matches)) {
         throw new IOException(unmatched("--only", glob, file, names));

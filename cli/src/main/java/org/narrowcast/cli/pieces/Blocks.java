@@ -3,6 +3,7 @@ package org.narrowcast.cli.pieces;
 import java.math.BigInteger;
 import java.util.Arrays;
 import org.narrowcast.Quantization;
+import org.narrowcast.io.ScaledEntry;
 
 /** How a tensor of some format is cut into pieces that each hold whole blocks. */
 public final class Blocks {
@@ -10,12 +11,17 @@ public final class Blocks {
   private final long count;
   private final long columns;
   private final long scaleCount;
+  private final long slices;
 
+  /** The counts are those of one slice, where a stack's matrices are quantized apart. */
   Blocks(Format format, long[] shape) {
     this.format = format;
-    this.count = product(shape);
+    ScaledEntry stored =
+        format.isScaled() ? ScaledEntry.ofStack("", format.scaling(), shape) : null;
+    this.slices = stored == null ? 1 : stored.slices();
+    this.count = product(shape) / slices;
     this.columns = shape.length == 0 ? 1 : shape[shape.length - 1];
-    this.scaleCount = format.isScaled() ? product(format.scaling().scaleShape(shape)) : 0;
+    this.scaleCount = stored == null ? 0 : stored.scales().count() / slices;
   }
 
   static long product(long[] shape) {
@@ -29,7 +35,12 @@ public final class Blocks {
 
   /** Whether one scale covers more than a piece, so that every piece shares it. */
   boolean sharesOneScale() {
-    return scaleCount == 1 && count > Workers.PIECE_VALUES;
+    return slices == 1 && scaleCount == 1 && count > Workers.PIECE_VALUES;
+  }
+
+  /** No piece crosses a multiple of this, and the {@link #grain} counts from the last one. */
+  public long period() {
+    return count;
   }
 
   /** Pieces start at multiples of this. It is even, since 4-bit values come in pairs. */
@@ -60,9 +71,11 @@ public final class Blocks {
 
   /** Returns the index of a piece's first scale among the tensor's. */
   public long firstScaleOf(Piece piece) {
-    if (sharesOneScale() || piece.first() == 0) {
+    if (sharesOneScale()) {
       return 0;
     }
-    return product(format.scaling().scaleShape(shapeOf(new Piece(0, piece.first()))));
+    long before = piece.first() % count;
+    return piece.first() / count * scaleCount
+        + (before == 0 ? 0 : product(format.scaling().scaleShape(shapeOf(new Piece(0, before)))));
   }
 }

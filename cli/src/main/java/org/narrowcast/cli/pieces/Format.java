@@ -46,13 +46,12 @@ public record Format(DataType codeType, @Nullable Quantization scheme) {
     return isScaled() ? DataType.FLOAT32 : codeType;
   }
 
-  /** Scaled 4-bit rows must fill whole bytes. */
+  /** Scales need values, and scaled 4-bit rows must fill whole bytes. */
   public boolean suits(long[] shape) {
     long columns = shape.length == 0 ? 1 : shape[shape.length - 1];
+    long count = Blocks.product(shape);
     return !isScaled()
-        || codeType.bits() >= 8
-        || columns % 2 == 0
-        || Blocks.product(shape) <= columns;
+        || (count > 0 && (columns * codeType.bits() % Byte.SIZE == 0 || count == columns));
   }
 
   @Override

@@ -1,8 +1,6 @@
 package org.narrowcast.cli.pieces;
 
 import java.util.List;
-import java.util.Optional;
-import org.narrowcast.io.ScaledEntry;
 import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
 
@@ -10,15 +8,8 @@ import org.narrowcast.io.TensorFile;
 public final class Listing {
   private Listing() {}
 
-  /** The entries that are not the scales of another. */
+  /** The entries that hold values or codes. */
   public static List<TensorEntry> tensors(TensorFile file) {
-    return file.entries().stream().filter(entry -> codesOf(file, entry).isEmpty()).toList();
-  }
-
-  /** The tensor that {@code entry} scales, whether or not those scales can be applied. */
-  public static Optional<TensorEntry> codesOf(TensorFile file, TensorEntry entry) {
-    return ScaledEntry.codesNameFor(entry.name())
-        .flatMap(file::find)
-        .filter(TensorEntry::mayHaveScales);
+    return file.tensors().stream().map(tensor -> tensor.stored().get(0)).toList();
   }
 }

@@ -3,35 +3,50 @@ package org.narrowcast.cli.pieces;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
-import org.narrowcast.Quantization;
 import org.narrowcast.Tensor;
-import org.narrowcast.io.ScaledEntry;
+import org.narrowcast.io.LogicalTensor;
 import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
 
 /** The values of one tensor in a file. Scales, where it has them, are applied. */
 public final class Source implements Values {
   private final TensorFile file;
-  private final TensorEntry entry;
-  private final @Nullable ScaledEntry scaled;
-  private final Format format;
-  private final Blocks blocks;
 
-  private Source(TensorFile file, TensorEntry entry, DataType type, @Nullable ScaledEntry scaled) {
+  /** Null where the entry is read as it is stored. */
+  private final @Nullable LogicalTensor quantized;
+
+  private final TensorEntry entry;
+  private final DataType type;
+
+  private Source(TensorFile file, @Nullable LogicalTensor quantized, TensorEntry entry) {
     this.file = file;
+    this.quantized = quantized;
     this.entry = entry;
-    this.scaled = scaled;
-    this.format = scaled != null ? Format.of(scaled.scheme()) : Format.of(type);
-    this.blocks = new Blocks(format, entry.shape());
+    this.type = entry.type().orElseThrow();
   }
 
   /** Throws if the tensor's values cannot be read, for its type or for its scales. */
-  public static Source of(TensorFile file, TensorEntry entry) throws IOException {
+  public static Source of(TensorFile file, LogicalTensor tensor) throws IOException {
+    TensorEntry entry = tensor.values();
     if (entry.type().isEmpty()) {
       throw new IOException(
           file.path() + ": tensor " + entry + " can only be copied; leave it out with --except");
     }
-    return new Source(file, entry, entry.type().get(), file.scaled(entry.name()).orElse(null));
+    return new Source(file, tensor.kind() == LogicalTensor.Kind.QUANTIZED ? tensor : null, entry);
+  }
+
+  /** Reads the tensor whose values or codes are {@code stored}. */
+  public static Source of(TensorFile file, TensorEntry stored) throws IOException {
+    LogicalTensor tensor = file.tensor(stored.name()).orElse(null);
+    if (tensor == null) {
+      throw new IOException(file.path() + ": tensor " + stored + " is a part of another");
+    }
+    return of(file, tensor);
+  }
+
+  /** Reads an entry with nothing applied to it, such as another tensor's scales. */
+  public static Source asStored(TensorFile file, TensorEntry entry) {
+    return new Source(file, null, entry);
   }
 
   /** The file that holds the tensor. */
@@ -39,24 +54,25 @@ public final class Source implements Values {
     return file;
   }
 
-  /** The tensor, or its codes if it is scaled. */
+  /** The name and the shape of the values. */
   public TensorEntry entry() {
     return entry;
   }
 
-  /** How the values are stored. */
+  /** How the values are stored or, if they cannot be written so again, how they are read. */
   public Format format() {
-    return format;
+    Format plain = Format.of(type);
+    return quantized == null ? plain : quantized.scheme().map(Format::of).orElse(plain);
   }
 
   /** The type that they are read as. */
   public DataType type() {
-    return format.valueType();
+    return type;
   }
 
   @Override
   public long grain() {
-    return blocks.grain();
+    return Blocks.commonGrain(2, quantized == null ? 1 : quantized.grain());
   }
 
   @Override
@@ -66,15 +82,13 @@ public final class Source implements Values {
 
   /** Reads one piece, as a flat tensor in the scratch. */
   public Tensor values(Piece piece, Scratch scratch) throws IOException {
-    Tensor codes = scratch.take(format.codeType(), piece.count());
-    file.readBytes(entry.name(), codes.type().byteSize(piece.first()), codes);
-    if (scaled == null) {
-      return codes;
+    if (quantized == null) {
+      Tensor values = scratch.take(type, piece.count());
+      file.readBytes(entry.name(), type.byteSize(piece.first()), values);
+      return values;
     }
-    long[] shape = blocks.shapeOf(piece);
-    Quantization scheme = blocks.schemeOfPiece();
-    Tensor scales = scratch.take(scheme.scaleType(), scheme.scaleShape(shape));
-    file.readScales(scaled, blocks.firstScaleOf(piece), scales);
-    return new Encoded(Format.of(scheme), codes.reshape(shape), scales).decode(scratch);
+    Tensor values = scratch.takeOnDevice(type, piece.count());
+    quantized.read(piece.first(), values);
+    return scratch.toHost(values);
   }
 }

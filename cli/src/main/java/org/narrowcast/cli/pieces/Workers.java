@@ -29,10 +29,19 @@ public record Workers(int threads, Device device, @Nullable PrintWriter terminal
     void run(Piece piece, Scratch scratch) throws IOException;
   }
 
-  /** Work on {@code count} elements, in pieces that start at multiples of {@code grain}. */
-  public record Task(long count, long grain, Work work) {
-    long pieceSize() {
-      return Math.max(1, PIECE_VALUES / grain) * grain;
+  /**
+   * Work on {@code count} elements. A piece starts at each multiple of {@code period}, and the
+   * others at multiples of {@code grain} from there.
+   */
+  public record Task(long count, long period, long grain, Work work) {
+    /** Work whose pieces start at multiples of {@code grain}. */
+    public Task(long count, long grain, Work work) {
+      this(count, count, grain, work);
+    }
+
+    Piece pieceAt(long first) {
+      long usual = Math.max(1, PIECE_VALUES / grain) * grain;
+      return new Piece(first, Math.min(usual, period - first % period));
     }
   }
 
@@ -98,7 +107,7 @@ public record Workers(int threads, Device device, @Nullable PrintWriter terminal
         task = tasks.next();
         first = 0;
       }
-      Piece piece = new Piece(first, Math.min(task.pieceSize(), task.count() - first));
+      Piece piece = task.pieceAt(first);
       first += piece.count();
       return failure == null ? new Step(task.work(), piece) : null;
     }

@@ -3,24 +3,16 @@ package org.narrowcast.cli.write;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Set;
 import java.util.concurrent.Callable;
-import org.jspecify.annotations.Nullable;
 import org.narrowcast.cli.options.CastOptions;
 import org.narrowcast.cli.options.DeviceOption;
 import org.narrowcast.cli.options.InputOptions;
 import org.narrowcast.cli.options.Names;
 import org.narrowcast.cli.options.Selection;
-import org.narrowcast.cli.pieces.Encoder;
 import org.narrowcast.cli.pieces.Format;
-import org.narrowcast.cli.pieces.Listing;
-import org.narrowcast.cli.pieces.Source;
 import org.narrowcast.cli.pieces.Workers;
 import org.narrowcast.cli.text.Table;
-import org.narrowcast.io.ScaledEntry;
-import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
@@ -30,7 +22,7 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
-/** Decides for each tensor of a file whether it is converted or copied. */
+/** Runs a {@link Conversion}, and reports it. */
 @Command(
     name = "convert",
     description = {
@@ -78,66 +70,11 @@ public final class ConvertCommand implements Callable<Integer> {
     PrintWriter err = spec.commandLine().getErr();
     try (TensorFile file = input.open(in)) {
       selection.check(file, err);
-      Plan plan = plan(file);
+      Plan plan = Plan.start(file, out);
+      new Conversion(file, plan, to, casts.cast(), selection, output).decide();
       plan.writeAndCommit(Workers.reading(List.of(file), device.get(), err));
       PlanReport.addTo(new Table("ll"), plan).print(spec.commandLine().getOut());
     }
     return ExitCode.OK;
-  }
-
-  private Plan plan(TensorFile file) throws IOException {
-    Plan plan = Plan.start(file, out);
-    Set<String> copied = new HashSet<>();
-    for (TensorEntry entry : Listing.tensors(file)) {
-      boolean picked = selection.picks(entry.name());
-      Source source = picked ? sourceToConvert(file, entry, plan) : null;
-      if (source != null) {
-        plan.compute(new Output(entry, source, to, casts.cast()));
-      } else if (picked || !plan.format().holdsOneTensor()) {
-        plan.copy(entry);
-        copied.add(entry.name());
-      }
-    }
-    for (TensorEntry entry : file.entries()) {
-      if (Listing.codesOf(file, entry).filter(codes -> copied.contains(codes.name())).isPresent()) {
-        plan.copy(entry);
-      }
-    }
-    return plan;
-  }
-
-  /** Returns null for a tensor that stays as it is, with whatever scales it has. */
-  private @Nullable Source sourceToConvert(TensorFile file, TensorEntry entry, Plan plan)
-      throws IOException {
-    String name = entry.name();
-    if (entry.type().isEmpty()) {
-      plan.noteKept(name, "6-bit");
-      return null;
-    }
-    boolean asked = selection.singlesOut(file, name);
-    if (!asked && scalesPackedCodes(file, name)) {
-      plan.noteKept(name, "scales whose codes are packed or in another file");
-      return null;
-    }
-    Source source;
-    try {
-      source = Source.of(file, entry);
-    } catch (IOException unusableScales) {
-      throw new IOException(
-          unusableScales.getMessage() + ". With --except, it is copied as it is.", unusableScales);
-    }
-    String reason = output.reasonToKeep(source.type(), entry, to, asked);
-    if (reason != null) {
-      plan.noteKept(name, reason);
-    }
-    return reason != null || Encoder.isCopy(source.format(), to, casts.cast()) ? null : source;
-  }
-
-  /** Rounding such scales would change weights that this command cannot see. */
-  private static boolean scalesPackedCodes(TensorFile file, String name) {
-    String codes = ScaledEntry.codesNameFor(name).orElse(null);
-    return codes != null
-        && file.find(codes).isEmpty()
-        && (name.endsWith("_inv") || codes.endsWith("weight"));
   }
 }

@@ -24,28 +24,32 @@ final class Output {
   private final Values values;
   private final Format format;
   private final Encoder encoder;
-  private final TensorEntry codes;
-  private final @Nullable TensorEntry scales;
+  private final TensorEntry model;
+  private TensorEntry codes;
+  private @Nullable TensorEntry scales;
   private Deviation deviation = Deviation.NONE;
   private Loss inputLoss = Loss.NONE;
 
   /** {@code model} gives the name and the shape. */
   Output(TensorEntry model, Values values, Format format, Cast cast) {
+    this.model = model;
     this.values = values;
     this.format = format;
     this.encoder = new Encoder(format, model.shape(), cast);
+    this.codes = TensorEntry.of(model.name(), format.codeType(), model.shape());
     if (format.isScaled()) {
-      ScaledEntry scaled = ScaledEntry.of(model.name(), format.scaling(), model.shape());
-      codes = scaled.codes();
-      scales = scaled.scales();
-    } else {
-      codes = TensorEntry.of(model.name(), format.codeType(), model.shape());
-      scales = null;
+      storeAs(ScaledEntry.ofStack(model.name(), format.scaling(), model.shape()));
     }
   }
 
+  /** Takes another convention's names for the same codes and scales, before it is planned. */
+  void storeAs(ScaledEntry entry) {
+    codes = entry.codes();
+    scales = entry.scales();
+  }
+
   String name() {
-    return codes.name();
+    return model.name();
   }
 
   Format format() {
@@ -68,22 +72,22 @@ final class Output {
   /** The pass that finds a scale for the whole tensor; empty if none is needed. */
   Workers.Task survey() {
     return new Workers.Task(
-        encoder.needsSurvey() ? codes.count() : 0,
+        encoder.needsSurvey() ? model.count() : 0,
         grain(),
         (piece, scratch) -> encoder.survey(values.read(piece, scratch).values(), scratch));
   }
 
   Workers.Task writeTo(TensorFileWriter writer) {
-    return new Workers.Task(
-        codes.count(), grain(), (piece, scratch) -> write(piece, scratch, writer));
+    return task((piece, scratch) -> write(piece, scratch, writer));
   }
 
   /** Computes the values and drops them, as the ranks that write nothing must. */
   Workers.Task discard() {
-    return new Workers.Task(
-        codes.count(),
-        grain(),
-        (piece, scratch) -> tally(Deviation.NONE, values.read(piece, scratch).inputLoss()));
+    return task((piece, scratch) -> tally(Deviation.NONE, values.read(piece, scratch).inputLoss()));
+  }
+
+  private Workers.Task task(Workers.Work work) {
+    return new Workers.Task(model.count(), encoder.blocks().period(), grain(), work);
   }
 
   /** An empty tensor has no pieces, but may have float32 scales. As for zeros, they are 1. */

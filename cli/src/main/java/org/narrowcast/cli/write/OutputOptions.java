@@ -10,6 +10,8 @@ import picocli.CommandLine.Option;
 
 /** The mixin of every command that writes files: which tensors take the format of {@code --to}. */
 final class OutputOptions {
+  static final String UNAPPLIED_SCALE = "scales of activations, or of codes that are not read";
+
   private static final Pattern SCALE_NAME = Pattern.compile("(?s).*[._](scales?|scale_inv)");
 
   @Option(
@@ -19,8 +21,14 @@ final class OutputOptions {
 
   /** Returns why a picked tensor keeps its format, or null if it takes {@code to}. */
   @Nullable String reasonToKeep(DataType type, TensorEntry entry, Format to, boolean asked) {
+    if (to.isScaled() && entry.count() == 0) {
+      return "empty";
+    }
     if (asked) {
       return null;
+    }
+    if (entry.isNamedAsScale()) {
+      return UNAPPLIED_SCALE;
     }
     if (!Kinds.isFloating(type)) {
       return "integer or bool";

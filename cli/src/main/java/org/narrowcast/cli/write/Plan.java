@@ -7,12 +7,14 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.narrowcast.DataType;
 import org.narrowcast.Tensor;
 import org.narrowcast.cli.pieces.Deviation;
 import org.narrowcast.cli.pieces.Workers;
 import org.narrowcast.cli.text.Text;
 import org.narrowcast.io.FileFormat;
+import org.narrowcast.io.LogicalTensor;
 import org.narrowcast.io.ScaledEntry;
 import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
@@ -24,6 +26,7 @@ import org.narrowcast.io.TensorFileWriter;
  * @param model the input whose metadata, shards and copies it takes
  * @param entries all that it stores, in order, scales included
  * @param kept the tensors that did not take the format asked for, under the reason
+ * @param dropped the scales of activations that went with codes that are replaced
  */
 record Plan(
     TensorFile model,
@@ -32,7 +35,8 @@ record Plan(
     List<TensorEntry> entries,
     List<Output> outputs,
     List<TensorEntry> copies,
-    Map<String, List<String>> kept) {
+    Map<String, List<String>> kept,
+    List<String> dropped) {
   static Plan start(TensorFile model, Destination out) throws IOException {
     return new Plan(
         model,
@@ -41,10 +45,21 @@ record Plan(
         new ArrayList<>(),
         new ArrayList<>(),
         new ArrayList<>(),
-        new LinkedHashMap<>());
+        new LinkedHashMap<>(),
+        new ArrayList<>());
   }
 
+  /** Adds a result. If it has the scheme of its input, it keeps the input's names too. */
   void compute(Output output) {
+    model
+        .tensor(output.name())
+        .flatMap(LogicalTensor::rewritten)
+        .filter(same -> same.scheme().equals(output.format().scheme()))
+        .ifPresent(output::storeAs);
+    add(output);
+  }
+
+  void add(Output output) {
     outputs.add(output);
     entries.addAll(output.entries());
   }
@@ -105,18 +120,17 @@ record Plan(
 
   /** An unrelated {@code X_scale} beside a newly narrow {@code X} would be read as its scale. */
   private void checkScaleNames() throws IOException {
-    Map<String, Output> narrow = new HashMap<>();
-    for (Output output : outputs) {
-      if (output.entries().get(0).mayHaveScales()) {
-        narrow.put(output.name(), output);
-      }
-    }
-    List<String> others = new ArrayList<>();
-    outputs.forEach(output -> others.add(output.name()));
+    Map<String, Output> computed = new HashMap<>();
+    outputs.forEach(output -> computed.put(output.name(), output));
+    Map<String, String> owners = ScaledEntry.ownersAmong(entries);
+    List<String> others = new ArrayList<>(computed.keySet());
     copies.forEach(entry -> others.add(entry.name()));
     for (String name : others) {
-      Output codes = ScaledEntry.codesNameFor(name).map(narrow::get).orElse(null);
-      if (codes != null) {
+      Output codes = computed.get(owners.get(name));
+      // A recorded scheme settles which tensor is the scale, unless two could be its own.
+      if (codes != null
+          && (!codes.format().isScaled()
+              || ScaledEntry.codesNameFor(name).equals(Optional.of(codes.name())))) {
         throw new IOException(
             Text.printable(
                 "%s: tensor '%s' would be taken for the scale of '%s' as %s; use --except '%3$s'"

@@ -21,6 +21,9 @@ final class PlanReport {
       table.row("result", plan.deviation().loss().describe());
     }
     plan.kept().forEach((reason, names) -> table.row("kept", abbreviate(names) + ": " + reason));
+    if (!plan.dropped().isEmpty()) {
+      table.row("dropped", abbreviate(plan.dropped()) + ": scales of the old codes' activations");
+    }
     FileFormat format = plan.format();
     if (format == FileFormat.HEADERLESS) {
       String type = plan.entries().get(0).typeName();

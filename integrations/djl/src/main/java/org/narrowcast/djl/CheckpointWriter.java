@@ -4,11 +4,12 @@ import ai.djl.ndarray.NDArray;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import org.narrowcast.DataType;
+import java.util.Set;
 import org.narrowcast.Quantization;
 import org.narrowcast.QuantizedTensor;
 import org.narrowcast.Tensor;
@@ -18,68 +19,86 @@ import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFileWriter;
 
 /** Writes named arrays as safetensors, with their floats in one scheme. */
-record CheckpointWriter(Map<String, NDArray> arrays, Quantization scheme) {
-  void write(Path path) throws IOException {
-    List<TensorEntry> entries = new ArrayList<>();
-    for (String name : arrays.keySet()) {
-      requireNotTakenForScales(name);
-      entries.addAll(entriesOf(name));
+final class CheckpointWriter {
+  private final Map<String, NDArray> arrays;
+  private final Quantization scheme;
+  private final List<TensorEntry> entries = new ArrayList<>();
+  private final Map<String, TensorEntry> plain = new HashMap<>();
+  private final Map<String, ScaledEntry> scaled = new HashMap<>();
+
+  CheckpointWriter(Map<String, NDArray> arrays, Quantization scheme) {
+    this.arrays = arrays;
+    this.scheme = scheme;
+    List<TensorEntry> given = new ArrayList<>();
+    arrays.forEach(
+        (name, array) ->
+            given.add(TensorEntry.of(name, ArrayTypes.of(array), array.getShape().getShape())));
+    Set<String> scalesOfIntegers = ScaledEntry.ownersAmong(given).keySet();
+    for (TensorEntry entry : given) {
+      plan(entry, isFloating(entry.name()) && !scalesOfIntegers.contains(entry.name()));
     }
-    try (TensorFileWriter out =
-        TensorFileWriter.create(path, FileFormat.SAFETENSORS, entries, Map.of("format", "pt"))) {
-      for (String name : arrays.keySet()) {
-        write(name, out);
-      }
-      out.commit();
-    }
+    ScaledEntry.ownersAmong(entries).forEach(this::requireNotTakenForScales);
   }
 
-  private void write(String name, TensorFileWriter out) throws IOException {
-    List<TensorEntry> entries = entriesOf(name);
-    try (Tensor values = DjlTensors.toTensor(array(name))) {
-      if (entries.size() == 1) {
-        try (Tensor cast = values.to(entries.get(0).type().orElseThrow())) {
-          out.write(name, cast);
-        }
-      } else {
-        try (QuantizedTensor scaled = scheme.quantize(values)) {
-          out.write(name, scaled.codes());
-          out.write(entries.get(1).name(), scaled.scales());
-        }
-      }
+  private void plan(TensorEntry entry, boolean holdsValues) {
+    String name = entry.name();
+    boolean isNarrowed = holdsValues && !entry.isNamedAsScale();
+    if (isNarrowed && scheme.isScaled() && entry.shape().length > 1 && entry.count() > 0) {
+      ScaledEntry stored = ScaledEntry.ofStack(name, scheme, entry.shape());
+      scaled.put(name, stored);
+      entries.addAll(List.of(stored.codes(), stored.scales()));
+    } else {
+      boolean isCast = isNarrowed && !scheme.isScaled();
+      TensorEntry stored = isCast ? TensorEntry.of(name, scheme.codeType(), entry.shape()) : entry;
+      plain.put(name, stored);
+      entries.add(stored);
     }
-  }
-
-  /** Returns an array's codes, and then its scales if it gets any. */
-  private List<TensorEntry> entriesOf(String name) {
-    NDArray array = array(name);
-    long[] shape = array.getShape().getShape();
-    boolean isNarrowed = array.getDataType().isFloating() && codesScaledBy(name).isEmpty();
-    if (isNarrowed && scheme.isScaled() && shape.length > 1) {
-      ScaledEntry scaled = ScaledEntry.of(name, scheme, shape);
-      return List.of(scaled.codes(), scaled.scales());
-    }
-    DataType type = isNarrowed && !scheme.isScaled() ? scheme.codeType() : ArrayTypes.of(array);
-    return List.of(TensorEntry.of(name, type, shape));
-  }
-
-  /** Returns the array that a reader of the file would multiply by this one. */
-  private Optional<String> codesScaledBy(String name) {
-    return ScaledEntry.codesNameFor(name)
-        .filter(codes -> arrays.containsKey(codes) && entriesOf(codes).get(0).mayHaveScales());
   }
 
   /** Integer codes bring their own scales. A float array had none before it was narrowed. */
-  private void requireNotTakenForScales(String name) {
-    String codes = codesScaledBy(name).orElse(null);
-    if (codes != null && array(codes).getDataType().isFloating()) {
+  private void requireNotTakenForScales(String name, String codes) {
+    boolean settledByTheScheme =
+        scaled.containsKey(codes) && !ScaledEntry.codesNameFor(name).equals(Optional.of(codes));
+    if (arrays.containsKey(name) && isFloating(codes) && !settledByTheScheme) {
       throw new IllegalArgumentException(
           "\"%s\" would be read back as the scales of \"%s\" in %s; rename it, or save in 16 bits"
               .formatted(name, codes, scheme));
     }
   }
 
-  private NDArray array(String name) {
-    return Objects.requireNonNull(arrays.get(name));
+  private boolean isFloating(String name) {
+    NDArray array = arrays.get(name);
+    return array != null && array.getDataType().isFloating();
+  }
+
+  void write(Path path) throws IOException {
+    try (TensorFileWriter out =
+        TensorFileWriter.create(path, FileFormat.SAFETENSORS, entries, Map.of("format", "pt"))) {
+      for (Map.Entry<String, NDArray> array : arrays.entrySet()) {
+        try (Tensor values = DjlTensors.toTensor(array.getValue())) {
+          write(array.getKey(), values, out);
+        }
+      }
+      out.commit();
+    }
+  }
+
+  private void write(String name, Tensor values, TensorFileWriter out) throws IOException {
+    ScaledEntry entry = scaled.get(name);
+    if (entry == null) {
+      try (Tensor cast = values.to(Objects.requireNonNull(plain.get(name)).type().orElseThrow())) {
+        out.write(name, cast);
+      }
+      return;
+    }
+    long count = values.count() / entry.slices();
+    long columns = values.shape()[values.shape().length - 1];
+    for (long i = 0; i < entry.slices(); i++) {
+      Tensor matrix = values.slice(i * count, (i + 1) * count).reshape(count / columns, columns);
+      try (QuantizedTensor slice = scheme.quantize(matrix)) {
+        out.writeBytes(name, i * slice.codes().byteSize(), slice.codes());
+        out.writeBytes(entry.scales().name(), i * slice.scales().byteSize(), slice.scales());
+      }
+    }
   }
 }

@@ -11,13 +11,11 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.Map;
-import java.util.Optional;
+import java.util.Objects;
 import java.util.function.UnaryOperator;
-import org.narrowcast.DataType;
 import org.narrowcast.Quantization;
-import org.narrowcast.QuantizedTensor;
 import org.narrowcast.Tensor;
-import org.narrowcast.io.ScaledEntry;
+import org.narrowcast.io.LogicalTensor;
 import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
 
@@ -30,7 +28,8 @@ import org.narrowcast.io.TensorFile;
  * }</pre>
  *
  * <p>Loading takes whatever {@link TensorFile#open} does, sharded checkpoints too, and applies the
- * scales. One tensor at a time is held beside the arrays.
+ * scales of every convention that {@link LogicalTensor} reads. One tensor at a time is held beside
+ * the arrays.
  */
 public final class DjlCheckpoints {
   private DjlCheckpoints() {}
@@ -42,13 +41,11 @@ public final class DjlCheckpoints {
   public static NDList load(Path path, NDManager manager) throws IOException {
     NDList arrays = new NDList();
     try (TensorFile file = TensorFile.open(path)) {
-      for (TensorEntry entry : file.entries()) {
-        if (!isScales(file, entry.name())) {
-          try (Tensor values = read(file, entry.name())) {
-            NDArray array = DjlTensors.toNDArray(values, manager);
-            array.setName(entry.name());
-            arrays.add(array);
-          }
+      for (LogicalTensor tensor : file.tensors()) {
+        try (Tensor values = tensor.read()) {
+          NDArray array = DjlTensors.toNDArray(values, manager);
+          array.setName(tensor.name());
+          arrays.add(array);
         }
       }
       return arrays;
@@ -74,11 +71,13 @@ public final class DjlCheckpoints {
       throws IOException {
     Map<String, NDArray> parameters = parametersOf(block);
     try (TensorFile file = TensorFile.open(path)) {
+      Map<String, LogicalTensor> tensors = new LinkedHashMap<>();
       for (var parameter : parameters.entrySet()) {
-        requireFit(file, nameInFile.apply(parameter.getKey()), parameter.getValue().getShape());
+        String name = nameInFile.apply(parameter.getKey());
+        tensors.put(parameter.getKey(), fitting(file, name, parameter.getValue().getShape()));
       }
       for (var parameter : parameters.entrySet()) {
-        try (Tensor values = read(file, nameInFile.apply(parameter.getKey()))) {
+        try (Tensor values = Objects.requireNonNull(tensors.get(parameter.getKey())).read()) {
           DjlTensors.update(parameter.getValue(), target -> target.copyFrom(values));
         }
       }
@@ -125,36 +124,22 @@ public final class DjlCheckpoints {
     return arrays;
   }
 
-  private static boolean isScales(TensorFile file, String name) {
-    return ScaledEntry.codesNameFor(name)
-        .flatMap(file::find)
-        .filter(TensorEntry::mayHaveScales)
-        .isPresent();
-  }
-
-  private static Tensor read(TensorFile file, String name) throws IOException {
-    if (file.scaled(name).isEmpty()) {
-      return file.read(name);
-    }
-    try (QuantizedTensor scaled = file.readScaled(name)) {
-      return scaled.to(DataType.FLOAT32);
-    }
-  }
-
-  private static void requireFit(TensorFile file, String name, Shape shape) throws IOException {
-    Optional<TensorEntry> entry = file.find(name);
-    if (entry.isEmpty()) {
+  private static LogicalTensor fitting(TensorFile file, String name, Shape shape)
+      throws IOException {
+    LogicalTensor tensor = file.tensor(name).orElse(null);
+    if (tensor == null) {
       throw new IOException(
           "%s has no tensor \"%s\". Its names begin with %s; pass load a function that maps to them"
               .formatted(
                   file.path(),
                   name,
-                  file.entries().stream().limit(3).map(TensorEntry::name).toList()));
+                  file.tensors().stream().limit(3).map(LogicalTensor::name).toList()));
     }
-    if (!new Shape(entry.get().shape()).equals(shape)) {
+    TensorEntry values = tensor.values();
+    if (!new Shape(values.shape()).equals(shape)) {
       throw new IOException(
-          "%s: %s does not fit a parameter of shape %s".formatted(file.path(), entry.get(), shape));
+          "%s: %s does not fit a parameter of shape %s".formatted(file.path(), values, shape));
     }
-    file.scaled(name); // Throws if it has scales that cannot be applied.
+    return tensor;
   }
 }

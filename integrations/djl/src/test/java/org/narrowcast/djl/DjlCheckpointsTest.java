@@ -139,6 +139,36 @@ class DjlCheckpointsTest {
         .containsExactly(0.1f, 0.2f);
   }
 
+  @Test
+  void otherWritersScalesAreAppliedOrRefused() throws IOException {
+    Path path = folder.resolve("list.safetensors");
+    NDList arrays = layerAndScale(manager.create(new byte[][] {{1, 2}}), 0.1f);
+    arrays.get(0).setName("fc.weight");
+
+    arrays.get(1).setName("fc.qscale_weight");
+    DjlCheckpoints.save(path, arrays, Quantization.parse("bf16"));
+    assertThat(DjlCheckpoints.load(path, manager).singletonOrThrow().toFloatArray())
+        .containsExactly(0.1f, 0.2f);
+
+    arrays.get(1).setName("fc.SCB");
+    DjlCheckpoints.save(path, arrays, Quantization.parse("bf16"));
+    assertThatIOException()
+        .isThrownBy(() -> DjlCheckpoints.load(path, manager))
+        .withMessageContainingAll("fc.weight", "fc.SCB");
+  }
+
+  @Test
+  void tilesStayWithinOneExpert() throws IOException {
+    Path path = folder.resolve("list.safetensors");
+    float[] weights = {448, 224, 448 * 0x1p-20f, 224 * 0x1p-20f};
+    NDArray experts = manager.create(weights, new Shape(2, 1, 2));
+    experts.setName("experts");
+
+    DjlCheckpoints.save(path, new NDList(experts), Quantization.parse("e4m3fn/128x128"));
+
+    assertThat(DjlCheckpoints.load(path, manager).get("experts").toFloatArray()).isEqualTo(weights);
+  }
+
   private NDList layerAndScale(NDArray layer, float scale) {
     NDArray scales = manager.create(new float[][] {{scale}});
     layer.setName("layer");

@@ -1,0 +1,85 @@
+package org.narrowcast.cli.write;
+
+import java.io.IOException;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.narrowcast.Cast;
+import org.narrowcast.cli.options.Selection;
+import org.narrowcast.cli.pieces.Encoder;
+import org.narrowcast.cli.pieces.Format;
+import org.narrowcast.cli.pieces.Source;
+import org.narrowcast.io.LogicalTensor;
+import org.narrowcast.io.LogicalTensor.Kind;
+import org.narrowcast.io.TensorEntry;
+import org.narrowcast.io.TensorFile;
+
+/** Decides for each tensor of a file whether it is converted, copied or dropped. */
+record Conversion(
+    TensorFile file, Plan plan, Format to, Cast cast, Selection selection, OutputOptions options) {
+  /** Fills the plan, in the file's order. */
+  void decide() throws IOException {
+    Map<LogicalTensor, Output> converted = new LinkedHashMap<>();
+    Set<TensorEntry> obsolete = new HashSet<>();
+    for (LogicalTensor tensor : file.tensors()) {
+      Output output = selection.picks(tensor.name()) ? convert(tensor) : null;
+      if (output != null) {
+        converted.put(tensor, output);
+        obsolete.addAll(tensor.inputScales());
+      }
+    }
+    Set<TensorEntry> copied = new HashSet<>();
+    for (LogicalTensor tensor : file.tensors()) {
+      Output output = converted.get(tensor);
+      if (output != null) {
+        plan.add(output);
+      } else if (obsolete.contains(tensor.stored().get(0))) {
+        plan.dropped().add(tensor.name());
+      } else if (selection.picks(tensor.name()) || !plan.format().holdsOneTensor()) {
+        tensor.stored().stream().filter(copied::add).forEach(plan::copy);
+      }
+    }
+  }
+
+  /** Returns null for a tensor that stays as it is, with whatever scales it has. */
+  private @Nullable Output convert(LogicalTensor tensor) throws IOException {
+    boolean asked = selection.singlesOut(file, tensor.name());
+    String reason = reasonNotToRead(tensor, asked);
+    if (reason != null) {
+      plan.noteKept(tensor.name(), reason);
+      return null;
+    }
+    Source source;
+    try {
+      source = Source.of(file, tensor);
+    } catch (IOException unusableScales) {
+      throw new IOException(
+          unusableScales.getMessage() + ". With --except, it is copied as it is.", unusableScales);
+    }
+    reason = options.reasonToKeep(source.type(), source.entry(), to, asked);
+    if (reason != null) {
+      plan.noteKept(tensor.name(), reason);
+      return null;
+    }
+    boolean storedAsItsFormat = tensor.kind() != Kind.QUANTIZED || tensor.scheme().isPresent();
+    return storedAsItsFormat && Encoder.isCopy(source.format(), to, cast)
+        ? null
+        : new Output(source.entry(), source, to, cast);
+  }
+
+  private static @Nullable String reasonNotToRead(LogicalTensor tensor, boolean asked) {
+    if (tensor.stored().get(0).type().isEmpty()) {
+      return "6-bit";
+    }
+    if (asked) {
+      return null;
+    }
+    return switch (tensor.kind()) {
+      case SCALE -> OutputOptions.UNAPPLIED_SCALE;
+      case PACKED -> "integer codes that are not decoded, with their scales";
+      default -> null;
+    };
+  }
+}
