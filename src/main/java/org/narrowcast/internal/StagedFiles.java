@@ -1,9 +1,11 @@
 package org.narrowcast.internal;
 
+import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
-import static java.nio.file.StandardOpenOption.CREATE_NEW;
 import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
+import static java.nio.file.attribute.PosixFilePermission.OWNER_READ;
+import static java.nio.file.attribute.PosixFilePermission.OWNER_WRITE;
 
 import java.io.Closeable;
 import java.io.IOException;
@@ -13,20 +15,31 @@ import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFileAttributeView;
+import java.nio.file.attribute.PosixFilePermission;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.Deque;
+import java.util.EnumSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Output files that appear whole or not at all. Each is written under a hidden name beside its
- * target, and renamed by {@link #commit}. Closing, or the JVM's exit, deletes what is left.
+ * target, and renamed by {@link #commit}. Closing, or the JVM's exit, deletes what is left. Several
+ * files change as one, through a {@link Journal}.
  */
 public final class StagedFiles implements Closeable {
-  private record Staged(FileChannel channel, Path temporary, Path target) {}
+  private record Staged(Path target, String id, @Nullable Set<PosixFilePermission> permissions) {
+    Path temporary() {
+      return Journal.temporary(target, id);
+    }
+  }
 
   private final List<Staged> staged = new ArrayList<>();
+  private final List<Path> removed = new ArrayList<>();
   private final List<FileChannel> channels = new ArrayList<>();
   private final Deque<Path> leftovers = new ArrayDeque<>();
   private final Thread onExit = new Thread(this::discard, "narrowcast-staged-files");
@@ -41,9 +54,15 @@ public final class StagedFiles implements Closeable {
     }
   }
 
+  /** Undoes or finishes a change of the folder's files that a kill or a crash cut short. */
+  public static void recover(Path folder) throws IOException {
+    Journal.recover(folder.toAbsolutePath());
+  }
+
   /** Makes a folder if there is none; it stays only if the files are committed. */
   public synchronized void createFolder(Path folder) throws IOException {
     requireOpen();
+    recover(folder);
     if (!Files.isDirectory(folder)) {
       requireFolderOf(folder);
       if (Files.exists(folder)) {
@@ -55,26 +74,47 @@ public final class StagedFiles implements Closeable {
 
   /** Returns an empty file that will replace {@code target}: a link itself, not what it names. */
   public synchronized FileChannel create(Path target) throws IOException {
+    return open(createClosed(target));
+  }
+
+  /** Does {@link #create}, but returns the file's hidden name, for when too many would be open. */
+  public synchronized Path createClosed(Path target) throws IOException {
+    requireWritableFolder(target);
+    recover(target.toAbsolutePath().resolveSibling(""));
     boolean replaces = Files.exists(target);
+    boolean isLink = Files.isSymbolicLink(target);
     if (replaces && !Files.isRegularFile(target)) {
       throw new FileSystemException(target.toString(), null, "is not a regular file");
     }
-    if (replaces && !Files.isWritable(target)) {
+    if (replaces && !isLink && !Files.isWritable(target)) {
       throw new AccessDeniedException(target.toString());
     }
-    Path temporary = temporaryBeside(target);
-    FileChannel channel = open(temporary);
     PosixFileAttributeView old = Files.getFileAttributeView(target, PosixFileAttributeView.class);
-    if (replaces && old != null) {
-      Files.setPosixFilePermissions(temporary, old.readAttributes().permissions());
+    Set<PosixFilePermission> permissions =
+        replaces && old != null ? old.readAttributes().permissions() : null;
+    Staged file = new Staged(target, randomId(), isLink ? null : permissions);
+    leftovers.push(Files.createFile(file.temporary()));
+    if (permissions != null) {
+      Set<PosixFilePermission> meanwhile = EnumSet.of(OWNER_READ, OWNER_WRITE);
+      meanwhile.addAll(permissions);
+      Files.setPosixFilePermissions(file.temporary(), meanwhile);
     }
-    staged.add(new Staged(channel, temporary, target));
-    return channel;
+    staged.add(file);
+    return file.temporary();
+  }
+
+  /** Has the commit delete a file, or a link. */
+  public synchronized void remove(Path target) throws IOException {
+    requireOpen();
+    removed.add(target);
   }
 
   /** Returns an empty file on the disk of {@code target} that is never committed. */
   public synchronized FileChannel createScratch(Path target) throws IOException {
-    return open(temporaryBeside(target));
+    requireWritableFolder(target);
+    Path temporary = Files.createFile(Journal.temporary(target, randomId()));
+    leftovers.push(temporary);
+    return open(temporary);
   }
 
   /** Returns the file that a link names, so that writing goes through the link as cp's does. */
@@ -82,13 +122,15 @@ public final class StagedFiles implements Closeable {
     return Files.isSymbolicLink(path) && Files.isRegularFile(path) ? path.toRealPath() : path;
   }
 
-  private Path temporaryBeside(Path target) throws IOException {
+  private void requireWritableFolder(Path target) throws IOException {
     requireOpen();
     if (!Files.isWritable(requireFolderOf(target))) {
       throw new AccessDeniedException(target.toString(), null, "its folder is not writable");
     }
-    String random = Long.toHexString(ThreadLocalRandom.current().nextLong());
-    return target.resolveSibling(".narrowcast-" + random + ".tmp");
+  }
+
+  private static String randomId() {
+    return Long.toHexString(ThreadLocalRandom.current().nextLong());
   }
 
   private static Path requireFolderOf(Path path) throws IOException {
@@ -100,27 +142,56 @@ public final class StagedFiles implements Closeable {
   }
 
   private FileChannel open(Path temporary) throws IOException {
-    FileChannel channel = FileChannel.open(temporary, CREATE_NEW, READ, WRITE);
+    FileChannel channel = FileChannel.open(temporary, READ, WRITE);
     channels.add(channel);
-    leftovers.push(temporary);
     return channel;
   }
 
   /** Gives the files their names, in the order of their creation. An exit waits for this. */
   public synchronized void commit() throws IOException {
     requireOpen();
-    for (Staged file : staged) {
-      // Waiting for the disk is slow, and only a file that replaces another can lose anything.
-      if (Files.exists(file.target())) {
-        file.channel().force(false);
-      }
-      file.channel().close();
+    for (FileChannel channel : channels) {
+      channel.close();
+    }
+    List<Journal.Change> changes = new ArrayList<>();
+    for (Path target : removed) {
+      changes.add(change(target, randomId(), Journal.REMOVED));
     }
     for (Staged file : staged) {
-      Files.move(file.temporary(), file.target(), ATOMIC_MOVE);
+      changes.add(change(file.target(), file.id(), Files.size(file.temporary())));
+    }
+    // Waiting for the disk is slow, and only a change that replaces a file can lose anything.
+    boolean replaces = changes.stream().anyMatch(Journal.Change::replaces);
+    for (Staged file : replaces ? staged : List.<Staged>of()) {
+      try (FileChannel channel = FileChannel.open(file.temporary(), WRITE)) {
+        channel.force(false);
+      }
+      if (file.permissions() != null) {
+        Files.setPosixFilePermissions(file.temporary(), file.permissions());
+      }
+    }
+    if (staged.size() == 1 && removed.isEmpty()) {
+      Files.move(staged.get(0).temporary(), staged.get(0).target(), ATOMIC_MOVE);
+    } else if (!changes.isEmpty()) {
+      Journal.apply(topFolder(changes), changes, Files::move);
     }
     leftovers.removeIf(Files::isDirectory);
     discard();
+  }
+
+  private static Journal.Change change(Path target, String id, long size) throws IOException {
+    if (Files.isDirectory(target, NOFOLLOW_LINKS)) {
+      throw new FileSystemException(target.toString(), null, "is not a regular file");
+    }
+    return new Journal.Change(
+        target.toAbsolutePath(), id, Files.exists(target, NOFOLLOW_LINKS), size);
+  }
+
+  private static Path topFolder(List<Journal.Change> changes) {
+    return changes.stream()
+        .map(change -> change.target().resolveSibling(""))
+        .min(Comparator.comparingInt(Path::getNameCount))
+        .orElseThrow();
   }
 
   private void requireOpen() throws IOException {

@@ -15,6 +15,7 @@ import java.util.TreeSet;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
+import org.narrowcast.internal.StagedFiles;
 
 /** Tells what kind of file a path is, and hands it to that kind's reader. */
 final class FileOpener {
@@ -29,12 +30,14 @@ final class FileOpener {
   /**
    * The files behind one path, and their index if they have one.
    *
+   * @param isWhole whether a folder or an index was named, and not one file
    * @param unlisted the companions that a tensor has in its shard, but not in the index
    */
   record Contents(
       FileFormat format,
       List<Part> parts,
       @Nullable ShardIndex index,
+      boolean isWhole,
       Map<String, String> unlisted) {
     /** The folder of the path as it was named, whatever links lead from there. */
     Path folder() {
@@ -49,7 +52,7 @@ final class FileOpener {
           parts.stream()
               .map(part -> new Part(part.path(), part.tensors(), change.apply(part.metadata())))
               .toList();
-      return new Contents(format, changed, index, unlisted);
+      return new Contents(format, changed, index, isWhole, unlisted);
     }
 
     @Nullable String unlistedCompanionOf(TensorEntry codes) {
@@ -63,7 +66,9 @@ final class FileOpener {
   }
 
   Contents open(Path path) throws IOException {
-    InputFile file = openFile(Files.isDirectory(path) ? ShardIndex.findIn(path) : path);
+    boolean isFolder = Files.isDirectory(path);
+    StagedFiles.recover(isFolder ? path : path.toAbsolutePath().resolveSibling(""));
+    InputFile file = openFile(isFolder ? ShardIndex.findIn(path) : path);
     FileFormat format = recognize(file);
     if (format == FileFormat.SHARDED_SAFETENSORS) {
       ShardIndex index = ShardIndex.read(file);
@@ -76,7 +81,7 @@ final class FileOpener {
           case HEADERLESS -> readHeaderless(file);
           default -> SafetensorsReader.read(file);
         };
-    return new Contents(format, List.of(part), null, Map.of());
+    return new Contents(format, List.of(part), null, isFolder, Map.of());
   }
 
   private InputFile openFile(Path path) throws IOException {
@@ -141,7 +146,7 @@ final class FileOpener {
     Set<String> found = new HashSet<>();
     Map<String, String> unlisted = new HashMap<>();
     for (Path shard : new TreeSet<>(index.shards().values())) {
-      Part part = readShard(index, shard);
+      Part part = readShard(index, shard, parts.size() < InputFile.MOST_KEPT_OPEN);
       List<Part.Stored> listed =
           part.tensors().stream()
               .filter(tensor -> shard.equals(index.shards().get(tensor.entry().name())))
@@ -167,10 +172,10 @@ final class FileOpener {
                 .formatted(quote(listed.getKey()), listed.getValue()));
       }
     }
-    return new Contents(FileFormat.SHARDED_SAFETENSORS, parts, index, unlisted);
+    return new Contents(FileFormat.SHARDED_SAFETENSORS, parts, index, true, unlisted);
   }
 
-  private Part readShard(ShardIndex index, Path shard) throws IOException {
+  private Part readShard(ShardIndex index, Path shard, boolean keepOpen) throws IOException {
     if (!Files.exists(shard)) {
       throw new BadFileException(index.path(), "its shard " + shard + " is missing");
     }
@@ -178,7 +183,11 @@ final class FileOpener {
     if (!SafetensorsReader.recognizes(file.start()) && recognize(file) != FileFormat.SAFETENSORS) {
       throw file.start().startsWith("PK") ? pickle(shard) : notSafetensors(shard);
     }
-    return SafetensorsReader.read(file);
+    Part part = SafetensorsReader.read(file);
+    if (!keepOpen) {
+      file.reopenForEachRead();
+    }
+    return part;
   }
 
   private static BadFileException notSafetensors(Path shard) {

@@ -9,10 +9,17 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.BasicFileAttributes;
+import java.util.Arrays;
+import java.util.List;
 
 /** An open file. It is read, never mapped: a mapped file that shrinks would crash the JVM. */
 final class InputFile implements ByteSource, Closeable {
+  /** Of one checkpoint's shards. The usual limit for a whole process is 1,024. */
+  static final int MOST_KEPT_OPEN = 16;
+
   private final Path path;
+  private final List<?> identity;
+  private volatile boolean reopens;
   private final FileChannel channel;
   private final long size;
 
@@ -22,8 +29,19 @@ final class InputFile implements ByteSource, Closeable {
       throw new BadFileException(path, "is not a regular file");
     }
     this.path = path;
+    this.identity = identityOf(attributes);
     this.channel = FileChannel.open(path);
     this.size = channel.size();
+  }
+
+  private static List<?> identityOf(BasicFileAttributes file) {
+    return Arrays.asList(file.fileKey(), file.size(), file.lastModifiedTime());
+  }
+
+  /** Gives the descriptor back. Each read then opens the file, and checks that it is the same. */
+  void reopenForEachRead() throws IOException {
+    reopens = true;
+    channel.close();
   }
 
   Path path() {
@@ -41,11 +59,24 @@ final class InputFile implements ByteSource, Closeable {
 
   @Override
   public void read(long offset, ByteBuffer target) throws IOException {
+    if (!reopens) {
+      read(channel, offset, target);
+      return;
+    }
+    try (FileChannel again = FileChannel.open(path)) {
+      if (!identity.equals(identityOf(Files.readAttributes(path, BasicFileAttributes.class)))) {
+        throw new BadFileException(path, "has changed since it was opened");
+      }
+      read(again, offset, target);
+    }
+  }
+
+  private void read(FileChannel source, long offset, ByteBuffer target) throws IOException {
     long position = offset;
     while (target.hasRemaining()) {
       int count;
       try {
-        count = channel.read(target, position);
+        count = source.read(target, position);
       } catch (IOException e) {
         throw new BadFileException(path, "cannot be read: " + e, e);
       }
@@ -58,6 +89,7 @@ final class InputFile implements ByteSource, Closeable {
 
   @Override
   public void close() throws IOException {
+    reopens = false;
     channel.close();
   }
 }

@@ -42,7 +42,7 @@ public final class Npy {
         path, FileFormat.NPY, Map.of(FileFormat.stem(path), tensor), Map.of());
   }
 
-  /** Reads every array of an {@code .npz} file, in its order. The caller closes them. */
+  /** Reads every numeric array of an {@code .npz} file, in its order. The caller closes them. */
   public static Map<String, Tensor> readArchive(Path path) throws IOException {
     try (TensorFile file = TensorFile.open(path)) {
       return file.readAll();

@@ -52,6 +52,11 @@ record NpyHeader(String descr, boolean fortranOrder, List<Long> shape, int lengt
     return parse(text, textStart + (int) textBytes);
   }
 
+  static boolean startsAt(ByteSource bytes, long offset, long size) throws IOException {
+    return size - offset >= MAGIC.length()
+        && new String(bytes.read(offset, MAGIC.length()), ISO_8859_1).equals(MAGIC);
+  }
+
   private static void requireBytes(long size, long needed) {
     if (size < needed) {
       throw new IllegalArgumentException(
@@ -61,7 +66,7 @@ record NpyHeader(String descr, boolean fortranOrder, List<Long> shape, int lengt
 
   private static NpyHeader parse(String text, int length) {
     if (RECORDS.matcher(text).find()) {
-      throw new IllegalArgumentException("holds records, not numbers: " + quote(text));
+      throw new NotNumbersException("holds records, not numbers: " + quote(text));
     }
     Map<String, String> items = new HashMap<>();
     String body = text.startsWith("{") ? text.substring(1) : "";

@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.zip.ZipEntry;
@@ -39,8 +40,16 @@ final class NpyReader {
         }
         type = given;
       }
-      Part.Stored array = array(FileFormat.stem(file.path()), type, header, file, file.size());
-      return new Part(file.path(), List.of(array), Map.of());
+      TensorEntry entry = entry(FileFormat.stem(file.path()), type, header);
+      // Saving twice to one open file appends an array, and NumPy loads the first.
+      long end = header.length() + entry.byteSize();
+      boolean more = NpyHeader.startsAt(file, end, file.size());
+      Map<String, String> skipped =
+          more
+              ? Map.of("bytes " + end + " to " + file.size(), "further arrays after the first")
+              : Map.of();
+      Part.Stored array = array(entry, header, file, more ? end : file.size());
+      return new Part(file.path(), List.of(array), Map.of(), skipped);
     } catch (IllegalArgumentException e) {
       throw new BadFileException(file.path(), String.valueOf(e.getMessage()), e);
     }
@@ -56,38 +65,55 @@ final class NpyReader {
     } catch (ZipException | EOFException | IllegalArgumentException e) {
       throw new BadFileException(path, "is a truncated or damaged zip: " + e.getMessage(), e);
     }
-    if (members.stream().anyMatch(member -> member.getName().endsWith(".pkl"))) {
-      throw FileOpener.pickle(path);
-    }
     List<Part.Stored> arrays = new ArrayList<>();
+    Map<String, String> skipped = new LinkedHashMap<>();
     for (ZipEntry member : members) {
       if (member.isDirectory() || member.getName().startsWith("__MACOSX/")) {
         continue;
       }
-      try {
-        arrays.add(member(resources.add(new ZipMember(file, zip, member)), member));
+      try (ZipMember bytes = resources.add(new ZipMember(file, zip, member))) {
+        arrays.add(member(bytes, member));
+      } catch (NotNumbersException e) {
+        skipped.put(nameOf(member), String.valueOf(e.getMessage()));
       } catch (IllegalArgumentException e) {
         throw new BadFileException(
             path, "member " + quote(member.getName()) + ": " + e.getMessage(), e);
       }
     }
-    return new Part(path, arrays, Map.of());
+    if (arrays.isEmpty() && !skipped.isEmpty()) {
+      Map.Entry<String, String> first = skipped.entrySet().iterator().next();
+      throw skipped.keySet().stream().anyMatch(name -> name.endsWith(".pkl"))
+          ? FileOpener.pickle(path)
+          : new BadFileException(
+              path, "has no array of numbers; " + quote(first.getKey()) + " " + first.getValue());
+    }
+    return new Part(path, arrays, Map.of(), skipped);
+  }
+
+  private static String nameOf(ZipEntry member) {
+    String name = member.getName();
+    return name.endsWith(MEMBER_SUFFIX)
+        ? name.substring(0, name.length() - MEMBER_SUFFIX.length())
+        : name;
   }
 
   private Part.Stored member(ZipMember bytes, ZipEntry member) throws IOException {
-    String name = member.getName();
-    if (name.endsWith(MEMBER_SUFFIX)) {
-      name = name.substring(0, name.length() - MEMBER_SUFFIX.length());
+    if (!member.getName().endsWith(MEMBER_SUFFIX)
+        && !NpyHeader.startsAt(bytes, 0, member.getSize())) {
+      throw new NotNumbersException("is not a NumPy array");
     }
     NpyHeader header = NpyHeader.read(bytes, member.getSize());
-    bytes.close();
-    return array(name, NpyTypes.typeOf(header.descr(), given), header, bytes, member.getSize());
+    TensorEntry entry = entry(nameOf(member), NpyTypes.typeOf(header.descr(), given), header);
+    return array(entry, header, bytes, member.getSize());
   }
 
-  private Part.Stored array(
-      String name, DataType type, NpyHeader header, ByteSource bytes, long size) {
-    long[] shape = header.shape().stream().mapToLong(Long::longValue).toArray();
-    TensorEntry entry = TensorEntry.of(name, type, shape);
+  private static TensorEntry entry(String name, DataType type, NpyHeader header) {
+    return TensorEntry.of(name, type, header.shape().stream().mapToLong(Long::longValue).toArray());
+  }
+
+  private Part.Stored array(TensorEntry entry, NpyHeader header, ByteSource bytes, long size) {
+    long[] shape = entry.shape();
+    DataType type = entry.type().orElseThrow();
     long dataBytes = size - header.length();
     if (dataBytes != entry.byteSize()) {
       throw new IllegalArgumentException(

@@ -37,7 +37,7 @@ final class NpyTypes {
   /** Returns the type of an array, where {@code given} is the type of untyped bytes. */
   static DataType typeOf(String descr, @Nullable DataType given) {
     if (descr.matches("[<>|=]?O\\d*")) {
-      throw new IllegalArgumentException(
+      throw new NotNumbersException(
           "holds an object array, which is a pickle, and pickles are never loaded");
     }
     Matcher parts = DESCR.matcher(descr);
@@ -47,10 +47,7 @@ final class NpyTypes {
       if (given == null) {
         throw new IllegalArgumentException(
             "says only %s, so name its %s-bit type (--from %s)"
-                .formatted(
-                    quote(descr),
-                    bits,
-                    bits == 8 ? "e4m3fn, say" : bits == 16 ? "bfloat16, say" : "TYPE"));
+                .formatted(quote(descr), bits, hint(parts.group(2))));
       }
       if (given.bits() != bits) {
         throw new IllegalArgumentException(
@@ -61,13 +58,22 @@ final class NpyTypes {
     }
     DataType type = parts.matches() ? BY_CODE.get(parts.group(2)) : null;
     if (type == null) {
-      throw new IllegalArgumentException("holds " + quote(descr) + ", which is not a number type");
+      throw new NotNumbersException("holds " + quote(descr) + ", which is not a number type");
     }
     if (isBigEndian(descr) && isLongDouble(type)) {
       throw new IllegalArgumentException(
           "holds " + quote(descr) + ", a big-endian long double, whose format is unknown");
     }
     return type;
+  }
+
+  private static String hint(String code) {
+    return switch (code) {
+      case "f1" -> "e5m2, the one type that ml_dtypes saves so";
+      case "V1" -> "e4m3fn, say";
+      case "V2" -> "bfloat16, say";
+      default -> "TYPE";
+    };
   }
 
   /**

@@ -62,7 +62,8 @@ public final class TensorFile implements Closeable {
 
   /**
    * Opens a safetensors, {@code .npy} or {@code .npz} file, or a sharded checkpoint by its index or
-   * its folder. The contents tell which it is.
+   * its folder. The contents tell which it is. If a change of the folder's files was cut short by a
+   * kill or a crash, that is undone first.
    *
    * @throws IOException if the file is damaged or of another kind; the message says how
    */
@@ -135,6 +136,16 @@ public final class TensorFile implements Closeable {
       logical = TensorGrouper.group(this, tensors, descriptions);
     }
     return logical;
+  }
+
+  /**
+   * Returns what the file holds beside its tensors, each with the reason why it is not read: the
+   * text, records and objects of an {@code .npz}, or the arrays after the first of an {@code .npy}.
+   */
+  public Map<String, String> skipped() {
+    Map<String, String> skipped = new LinkedHashMap<>();
+    contents.parts().forEach(part -> skipped.putAll(part.skipped()));
+    return Collections.unmodifiableMap(skipped);
   }
 
   /** Returns the text that a safetensors header carries; where shards differ, the first one's. */

@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.UnaryOperator;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.Tensor;
 import org.narrowcast.internal.StagedFiles;
@@ -35,13 +36,16 @@ import org.narrowcast.internal.StagedFiles;
  * Threads may write different pieces at once.
  */
 public final class TensorFileWriter implements Closeable {
+  private static final Pattern DESCRIPTOR = Pattern.compile("/dev/(std(out|err)|fd/.*)|/proc/.*");
+
   private final Path path;
   private final StagedFiles files = new StagedFiles();
   private final Map<String, Destination> destinations = new LinkedHashMap<>();
   private @Nullable Archive archive;
   private volatile boolean ended;
 
-  private record Destination(TensorEntry entry, OutputFile file, long offset, Coverage written) {}
+  private record Destination(
+      TensorEntry entry, TensorBytes.Sink file, long offset, Coverage written) {}
 
   /** An archive is sequential, so its arrays go to a scratch file first. */
   private record Archive(Layout layout, FileChannel arrays, OutputFile file) {}
@@ -120,8 +124,10 @@ public final class TensorFileWriter implements Closeable {
     }
   }
 
+  /** A link is replaced, since others may share what it names. A descriptor's is the system's. */
   private OutputFile stageTarget() throws IOException {
-    return new OutputFile(path, files.create(StagedFiles.followLink(path)));
+    boolean isDescriptor = DESCRIPTOR.matcher(path.toAbsolutePath().toString()).matches();
+    return new OutputFile(path, files.create(isDescriptor ? StagedFiles.followLink(path) : path));
   }
 
   private void stage(Layout layout) throws IOException {
@@ -140,21 +146,30 @@ public final class TensorFileWriter implements Closeable {
     boolean isFolder = Files.isDirectory(path) || !FileFormat.extension(path).equals("json");
     Sharding sharding = Sharding.of(path, isFolder, entries, metadata, source);
     ShardIndex index = sharding.index();
+    files.createFolder(index.path().toAbsolutePath().resolveSibling(""));
     if (!isFolder) {
       sharding.requireOwnShards();
     }
-    files.createFolder(index.path().toAbsolutePath().resolveSibling(""));
+    boolean indexed = !isFolder || (source != null && source.index() != null);
+    Set<Path> written = new HashSet<>(indexed ? Set.of(index.path()) : Set.of());
+    sharding.shards().forEach(shard -> written.add(shard.path()));
+    for (Path stale : StaleWeights.find(index.path(), written, source)) {
+      files.remove(stale);
+    }
+    int count = 0;
     for (Sharding.Shard shard : sharding.shards()) {
       place(
           SafetensorsLayout.of(shard.path(), shard.entries(), shard.metadata()),
-          new OutputFile(shard.path(), files.create(shard.path())));
+          count++ < InputFile.MOST_KEPT_OPEN
+              ? new OutputFile(shard.path(), files.create(shard.path()))
+              : OutputFile.openedForEachWrite(shard.path(), files.createClosed(shard.path())));
     }
-    if (!isFolder || sharding.shards().size() > 1 || Files.exists(index.path())) {
+    if (indexed) {
       new OutputFile(index.path(), files.create(index.path())).write(0, index.toBytes());
     }
   }
 
-  private void place(Layout layout, OutputFile file) throws IOException {
+  private void place(Layout layout, TensorBytes.Sink file) throws IOException {
     for (Layout.Header header : layout.headers()) {
       file.write(header.offset(), header.bytes().duplicate());
     }
@@ -206,7 +221,9 @@ public final class TensorFileWriter implements Closeable {
   }
 
   /**
-   * Puts the finished file in place, and keeps the permissions of one that it replaces.
+   * Puts the finished file in place, and keeps the permissions of one that it replaces. A link is
+   * replaced, and what it names is left alone. A checkpoint's shards change as one, and the shards
+   * and the index of the checkpoint that they replace are deleted.
    *
    * @throws IllegalStateException if a byte of some tensor was not written
    */

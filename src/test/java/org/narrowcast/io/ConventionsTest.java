@@ -317,6 +317,22 @@ class ConventionsTest {
     assertRefused(Shard.of("l.weight F8_E4M3 4x4; l.weight_scale F32"), cause);
   }
 
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "\uFEFF{\r\n\t'quantization_config': @\r\n}\r\n",
+        "{'limit': [0.0, Infinity], 'a': NaN, 'b': 'NaN \\\\', 'quantization_config': @}",
+        "{'quantization_config': null, 'quantization_config': @}",
+        "{'quantization_config': null, 'text_config': {'quantization_config': @}}",
+        "{'compression_config': @}"
+      })
+  void aConfigIsReadAsPeopleSaveIt(String config) throws IOException {
+    Files.writeString(folder.resolve("config.json"), config.replace("@", FP8).replace('\'', '"'));
+    try (TensorFile file = open(Shard.of("m.weight I8 4x32; m.scale F8_E8M0 4x2"))) {
+      assertThat(file.tensors().get(0).values().shape()).containsExactly(4, 64);
+    }
+  }
+
   @Test
   void codesWhoseScalesAreMissingAreNotValues() throws IOException {
     assertRefused(

@@ -149,4 +149,42 @@ class NpyTest {
     assertThatThrownBy(() -> TensorFile.open(path, DataType.FLOAT64))
         .hasMessageContainingAll("dump.bin", "4 bytes", "float64");
   }
+
+  @Test
+  void anArchivesNumbersAreReadAndTheRestIsListed() throws IOException {
+    Map<String, byte[]> members =
+        Map.of(
+            "w.npy", Samples.npy("<f4", "1,", Samples.floats(3)),
+            "names.npy", Samples.npy("<U1", "1,", new byte[4]),
+            "when.npy", Samples.npy("<M8[ns]", "1,", new byte[8]),
+            "settings.npy", Samples.npy("|O", "1,", new byte[5]),
+            "rows.npy", Samples.npy(1, "{'descr': [('a', '<f4')], 'shape': (1,)}", new byte[4]),
+            "note.json", new byte[2],
+            "extra.pkl", new byte[20]);
+    try (TensorFile file =
+        TensorFile.open(Files.write(folder.resolve("x.npz"), Samples.zip(members)))) {
+      assertThat(file.entries()).hasSize(1);
+      assertThat(Samples.values(file, "w")).containsExactly(3);
+      assertThat(file.skipped())
+          .containsOnlyKeys("names", "when", "settings", "rows", "note.json", "extra.pkl");
+    }
+  }
+
+  @Test
+  void theFirstOfSeveralArraysIsReadButOtherBytesAreDamage() throws IOException {
+    byte[] first = Samples.npy("<f4", "1,", Samples.floats(3));
+    Path path = Files.write(folder.resolve("x.npy"), Samples.join(first, first));
+    try (TensorFile file = TensorFile.open(path)) {
+      assertThat(Samples.values(file, "x")).containsExactly(3);
+      assertThat(file.skipped()).containsValue("further arrays after the first");
+    }
+    Files.write(path, Samples.join(first, Samples.floats(4, 5)));
+    assertThatThrownBy(() -> Npy.read(path)).hasMessageContaining("needs 4 bytes");
+  }
+
+  @Test
+  void theHintForF1NamesE5m2() throws IOException {
+    Path path = Files.write(folder.resolve("x.npy"), Samples.npy("<f1", "1,", new byte[1]));
+    assertThatThrownBy(() -> Npy.read(path)).hasMessageContaining("--from e5m2");
+  }
 }

@@ -13,6 +13,8 @@ import static org.narrowcast.io.Samples.values;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.StringJoiner;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -79,15 +81,7 @@ class ShardsTest {
   @Test
   void aCopyKeepsTheShardsAndTheirMetadataAndPutsScalesWithCodes() throws IOException {
     Path copy = root.resolve("out");
-    try (TensorFile file = TensorFile.open(folder);
-        TensorFileWriter writer = startCopy(file, copy)) {
-      for (TensorEntry entry : file.entries()) {
-        try (Tensor tensor = file.read(entry.name())) {
-          writer.write(entry.name(), tensor);
-        }
-      }
-      writer.commit();
-    }
+    copy(folder, copy);
     assertThat(namesIn(copy)).containsExactly("1.safetensors", "2.safetensors", INDEX);
     assertThat(copy.resolve(INDEX))
         .content()
@@ -116,6 +110,77 @@ class ShardsTest {
   private static TensorFileWriter startCopy(TensorFile file, Path target) throws IOException {
     return TensorFileWriter.createLike(
         file, target, FileFormat.SHARDED_SAFETENSORS, file.entries());
+  }
+
+  private static void copy(Path source, Path target) throws IOException {
+    try (TensorFile file = TensorFile.open(source);
+        TensorFileWriter writer = startCopy(file, target)) {
+      for (TensorEntry entry : file.entries()) {
+        try (Tensor tensor = file.read(entry.name())) {
+          writer.write(entry.name(), tensor);
+        }
+      }
+      writer.commit();
+    }
+  }
+
+  @Test
+  void aReusedFolderKeepsNoStaleWeights() throws IOException {
+    Path single = Files.createDirectory(root.resolve("single"));
+    Shard.of("x F32").save(single.resolve("m.safetensors"));
+    Path out = Files.createDirectory(root.resolve("out"));
+    for (String name : List.of("model.safetensors", "m-00001-of-00009.safetensors", "notes.txt")) {
+      Files.writeString(out.resolve(name), "old");
+    }
+    copy(folder, out);
+    assertThat(namesIn(out)).containsExactly("1.safetensors", "2.safetensors", INDEX, "notes.txt");
+    copy(single, out);
+    assertThat(namesIn(out)).containsExactly("m.safetensors", "notes.txt");
+  }
+
+  @Test
+  void weightsThatAreNotTheOldCheckpointsAreNeitherDeletedNorLeftBesideTheNew() throws IOException {
+    Path out = Files.createDirectory(root.resolve("out"));
+    Files.writeString(out.resolve("pytorch_model.bin"), "precious");
+    assertThatThrownBy(() -> copy(folder, out)).hasMessageContaining("pytorch_model.bin");
+    assertThat(namesIn(out)).containsExactly("pytorch_model.bin");
+    Path rival = Files.writeString(folder.resolve("m.safetensors"), "precious");
+    assertThatThrownBy(() -> copy(folder, folder)).hasMessageContaining("loaders prefer it");
+    assertThat(rival).hasContent("precious");
+  }
+
+  @Test
+  void openingUndoesAChangeThatWasCutShort() throws IOException {
+    Files.move(folder.resolve("2.safetensors"), folder.resolve(".narrowcast-2.old"));
+    Files.writeString(folder.resolve(".narrowcast-journal"), "2 true 9 2.safetensors\nready\n");
+    try (TensorFile file = TensorFile.open(folder.resolve("2.safetensors"))) {
+      assertThat(values(file, "b")).containsExactly(7);
+    }
+    assertThat(namesIn(folder)).containsExactly("1.safetensors", "2.safetensors", INDEX);
+  }
+
+  @Test
+  void manyShardsTakeFewDescriptorsAndAreStillTheFilesThatWereOpened() throws IOException {
+    StringJoiner shards = new StringJoiner(",", "{\"weight_map\": {", "}}");
+    for (int i = 100; i < 400; i++) {
+      Files.write(
+          folder.resolve(i + ".safetensors"),
+          safetensors(header(tensor("t" + i, "F32", "", 0, 4)), floats(i)));
+      shards.add("\"t%d\": \"%d.safetensors\"".formatted(i, i));
+    }
+    Files.writeString(folder.resolve(INDEX), shards.toString());
+    Path descriptors = Path.of("/proc/self/fd");
+    int before = namesIn(descriptors).size();
+    try (TensorFile file = TensorFile.open(folder);
+        TensorFileWriter writer = startCopy(file, root.resolve("out"))) {
+      assertThat(namesIn(descriptors)).hasSizeLessThan(before + 100);
+      assertThatThrownBy(writer::commit).hasMessageContaining("not written");
+      copy(folder, folder);
+      assertThatThrownBy(() -> file.read("t399")).hasMessageContaining("has changed");
+    }
+    try (TensorFile file = TensorFile.open(folder)) {
+      assertThat(values(file, "t399")).containsExactly(399);
+    }
   }
 
   @Test

@@ -38,12 +38,11 @@ class TensorFileWriterTest {
   }
 
   @Test
-  void anOldFileStaysUntilTheCommitAndPassesOnItsPermissionsAndLinks() throws IOException {
+  void anOldFileStaysUntilTheCommitAndPassesOnItsPermissions() throws IOException {
     Path old = Files.writeString(folder.resolve("old"), "old");
     Files.setPosixFilePermissions(old, PosixFilePermissions.fromString("rw-r-----"));
-    Path link = Files.createSymbolicLink(folder.resolve("link"), old);
     try (TensorFileWriter writer =
-            TensorFileWriter.create(link, FileFormat.HEADERLESS, PAIR, Map.of());
+            TensorFileWriter.create(old, FileFormat.HEADERLESS, PAIR, Map.of());
         Tensor pair = Tensor.of(1f, 2f)) {
       writer.writeBytes("x", 4, pair.slice(1, 2));
       writer.writeBytes("x", 0, pair.slice(0, 1));
@@ -54,8 +53,19 @@ class TensorFileWriterTest {
     assertThat(old).hasBinaryContent(floats(1, 2));
     assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(old)))
         .isEqualTo("rw-r-----");
-    assertThat(link).isSymbolicLink();
-    assertThat(namesIn(folder)).containsExactly("link", "old");
+    assertThat(namesIn(folder)).containsExactly("old");
+  }
+
+  @Test
+  void aLinkIsReplacedAndWhatItNamesIsLeftAlone() throws IOException {
+    Path blob = Files.writeString(folder.resolve("blob"), "shared");
+    Files.setPosixFilePermissions(blob, PosixFilePermissions.fromString("r--------"));
+    Path link = Files.createSymbolicLink(folder.resolve("link"), blob);
+    Safetensors.write(link, Map.of());
+    assertThat(blob).hasContent("shared");
+    assertThat(Safetensors.read(link)).isEmpty();
+    assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(link)))
+        .isEqualTo("rw-------");
   }
 
   @Test

@@ -13,6 +13,7 @@ import static org.narrowcast.cli.Checkpoint.values;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -296,6 +297,17 @@ class ConvertTest {
     Run.of("convert", in, folder, "--to", "bf16").fails(1, "would replace the input");
     Run.of("reduce", in, in, "--out", folder + "/.").fails(1, "would replace the input");
     assertThat(in).hasBinaryContent(before);
+  }
+
+  @Test
+  void whatIsNotReadIsListedAndNeverOverwritten() throws IOException {
+    saveModel();
+    Path npy = folder.resolve("two.npy");
+    Run.of("convert", in, npy, "--to", "float32", "--only", "a.bias").succeeds();
+    Files.write(npy, Files.readAllBytes(npy), StandardOpenOption.APPEND);
+    assertThat(Run.of("inspect", npy).succeeds()).contains("not read", "further arrays");
+    assertThat(Run.of("convert", npy, out, "--to", "bf16").succeeds()).contains("left out");
+    Run.of("convert", npy, npy, "--to", "fp16").fails(1, "would lose");
   }
 
   @Test

@@ -35,6 +35,10 @@ final class InspectionJson {
     for (Map.Entry<String, String> item : inspection.file().metadata().entrySet()) {
       json.name(item.getKey()).value(item.getValue());
     }
+    json.endObject().name("skipped").beginObject();
+    for (Map.Entry<String, String> item : inspection.file().skipped().entrySet()) {
+      json.name(item.getKey()).value(item.getValue());
+    }
     json.endObject().name("tensors").beginArray();
     for (Inspection.Subject subject : inspection.subjects()) {
       write(subject);

@@ -22,6 +22,12 @@ final class InspectionText {
     metadata.print(out);
     out.println();
     tensors(subjects).print(out);
+    Table skipped = new Table("l");
+    inspection
+        .file()
+        .skipped()
+        .forEach((name, why) -> skipped.row("not read: " + name + ": " + why));
+    skipped.print(out);
     if (inspection.candidates().isEmpty()) {
       return;
     }

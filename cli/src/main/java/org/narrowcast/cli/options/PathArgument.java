@@ -1,5 +1,6 @@
 package org.narrowcast.cli.options;
 
+import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 
 /** Reads a path from the command line. */
@@ -14,6 +15,13 @@ public final class PathArgument {
     if (text.equals("-")) {
       throw new IllegalArgumentException("standard input and output cannot be used; name a file");
     }
-    return Path.of(text);
+    try {
+      return Path.of(text);
+    } catch (InvalidPathException e) {
+      throw new IllegalArgumentException(
+          "'%s' is not a file name in this locale, whose encoding is %s; try LC_ALL=C.UTF-8"
+              .formatted(text, System.getProperty("native.encoding")),
+          e);
+    }
   }
 }

@@ -34,6 +34,7 @@ record Destination(Path path, boolean endsWithSlash) {
   /** A checkpoint that came from a folder goes to one, unless a file's name is given. */
   FileFormat formatFor(TensorFile input) throws IOException {
     refuseToReplaceUnnamed(input.path());
+    refuseToLoseSkipped(input);
     FileFormat format = endsWithSlash ? FileFormat.SHARDED_SAFETENSORS : FileFormat.forPath(path);
     if (format != FileFormat.HEADERLESS) {
       return format;
@@ -47,6 +48,14 @@ record Destination(Path path, boolean endsWithSlash) {
         input.format() == FileFormat.SHARDED_SAFETENSORS || Files.isDirectory(input.path());
     boolean binary = name.endsWith(".bin") || name.endsWith(".raw");
     return fromFolder && !binary ? FileFormat.SHARDED_SAFETENSORS : format;
+  }
+
+  private void refuseToLoseSkipped(TensorFile input) throws IOException {
+    if (!input.skipped().isEmpty() && Files.exists(path) && Files.isSameFile(path, input.path())) {
+      throw new IOException(
+          "%s: replacing it would lose what is not read, %s; write to another file"
+              .formatted(path, input.skipped().keySet()));
+    }
   }
 
   /** In a folder a file keeps its name, so in its own folder it would be rounded in place. */

@@ -24,6 +24,7 @@ final class PlanReport {
     if (!plan.dropped().isEmpty()) {
       table.row("dropped", abbreviate(plan.dropped()) + ": scales of the old codes' activations");
     }
+    plan.model().skipped().forEach((name, why) -> table.row("left out", name + ": " + why));
     FileFormat format = plan.format();
     if (format == FileFormat.HEADERLESS) {
       String type = plan.entries().get(0).typeName();
