@@ -64,7 +64,7 @@ public final class TensorFileWriter implements Closeable {
   public static TensorFileWriter create(
       Path path, FileFormat format, List<TensorEntry> entries, Map<String, String> metadata)
       throws IOException {
-    return start(path, format, entries, metadata, null);
+    return start(path, format, entries, metadata, null, files -> {});
   }
 
   /**
@@ -74,9 +74,24 @@ public final class TensorFileWriter implements Closeable {
   public static TensorFileWriter createLike(
       TensorFile source, Path path, FileFormat format, List<TensorEntry> entries)
       throws IOException {
+    return createLike(source, path, format, entries, files -> {});
+  }
+
+  /** Adds further files to the change of a folder, once that exists. */
+  interface FurtherFiles {
+    void stage(StagedFiles files) throws IOException;
+  }
+
+  static TensorFileWriter createLike(
+      TensorFile source,
+      Path path,
+      FileFormat format,
+      List<TensorEntry> entries,
+      FurtherFiles further)
+      throws IOException {
     UnaryOperator<Map<String, String>> update = ComfyMarkers.updateFor(source, entries);
-    return start(
-        path, format, entries, update.apply(source.metadata()), source.contents().with(update));
+    Map<String, String> metadata = update.apply(source.metadata());
+    return start(path, format, entries, metadata, source.contents().with(update), further);
   }
 
   private static TensorFileWriter start(
@@ -84,7 +99,8 @@ public final class TensorFileWriter implements Closeable {
       FileFormat format,
       List<TensorEntry> entries,
       Map<String, String> metadata,
-      FileOpener.@Nullable Contents source)
+      FileOpener.@Nullable Contents source,
+      FurtherFiles further)
       throws IOException {
     checkEntries(path, format, entries);
     TensorFileWriter writer = new TensorFileWriter(path);
@@ -95,7 +111,7 @@ public final class TensorFileWriter implements Closeable {
         case HEADERLESS ->
             writer.stage(new Layout(List.of(), List.of(new Layout.Slot(0, entries.get(0)))));
         case NPZ -> writer.stageArchive(NpyLayout.of(path, entries));
-        case SHARDED_SAFETENSORS -> writer.stageShards(entries, metadata, source);
+        case SHARDED_SAFETENSORS -> writer.stageShards(entries, metadata, source, further);
       }
       return writer;
     } catch (IOException | RuntimeException e) {
@@ -141,7 +157,10 @@ public final class TensorFileWriter implements Closeable {
   }
 
   private void stageShards(
-      List<TensorEntry> entries, Map<String, String> metadata, FileOpener.@Nullable Contents source)
+      List<TensorEntry> entries,
+      Map<String, String> metadata,
+      FileOpener.@Nullable Contents source,
+      FurtherFiles further)
       throws IOException {
     boolean isFolder = Files.isDirectory(path) || !FileFormat.extension(path).equals("json");
     Sharding sharding = Sharding.of(path, isFolder, entries, metadata, source);
@@ -156,6 +175,7 @@ public final class TensorFileWriter implements Closeable {
     for (Path stale : StaleWeights.find(index.path(), written, source)) {
       files.remove(stale);
     }
+    further.stage(files);
     int count = 0;
     for (Sharding.Shard shard : sharding.shards()) {
       place(

@@ -1,10 +1,12 @@
 package org.narrowcast.cli.pieces;
 
+import org.jspecify.annotations.Nullable;
 import org.narrowcast.Cast;
 import org.narrowcast.DataType;
 import org.narrowcast.Overflow;
 import org.narrowcast.Quantization;
 import org.narrowcast.QuantizedTensor;
+import org.narrowcast.Rounding;
 import org.narrowcast.Tensor;
 import org.narrowcast.internal.Survey;
 
@@ -14,12 +16,18 @@ public final class Encoder {
   private final Blocks blocks;
   private final Cast cast;
   private double largestMagnitude;
+  private @Nullable DataType narrowScales;
 
   /** Prepares for a whole tensor of this shape. */
   public Encoder(Format format, long[] shape, Cast cast) {
     this.format = format;
     this.blocks = new Blocks(format, shape);
     this.cast = cast;
+  }
+
+  /** Makes each scale, of a row or of the tensor, a value of a 16-bit float. */
+  public void roundScalesTo(DataType type) {
+    narrowScales = type;
   }
 
   /** Says where pieces may start. */
@@ -47,8 +55,9 @@ public final class Encoder {
 
   /** Returns the codes of one piece, which live in the scratch. */
   public Encoded encode(Tensor values, Piece piece, Scratch scratch) {
-    if (needsSurvey()) {
-      return quantizeWithSharedScale(values, scratch);
+    if (needsSurvey() || narrowScales != null) {
+      boolean oneScale = needsSurvey() || format.scaling().blockRows() == 0;
+      return quantizeWithChosenScales(values, oneScale ? 1 : blocks.shapeOf(piece)[0], scratch);
     }
     if (format.isScaled()) {
       return quantize(asFloats(values, scratch).reshape(blocks.shapeOf(piece)), scratch);
@@ -79,16 +88,46 @@ public final class Encoder {
     return new Encoded(Format.of(scheme), scratch.toHost(codes), scratch.toHost(scales));
   }
 
-  /** A piece that ends with the tensor's largest magnitude gets the tensor's scale. */
-  private Encoded quantizeWithSharedScale(Tensor values, Scratch scratch) {
-    long count = values.count();
-    Tensor extended = scratch.take(DataType.FLOAT32, 1, count + 1);
-    extended.slice(0, count).copyFrom(values);
-    synchronized (this) {
-      extended.slice(count, count + 1).copyFrom(new double[] {largestMagnitude});
+  /** A row that ends with a magnitude at least as large as its own gets the scale of that one. */
+  private Encoded quantizeWithChosenScales(Tensor values, long rows, Scratch scratch) {
+    long columns = values.count() / rows;
+    Tensor floats = asFloats(values, scratch);
+    Tensor extended = scratch.take(DataType.FLOAT32, rows, columns + 1);
+    for (long row = 0, at = 0; row < rows; row++, at += columns + 1) {
+      Tensor own = floats.slice(row * columns, (row + 1) * columns);
+      extended.slice(at, at + columns).copyFrom(own);
+      double largest = needsSurvey() ? surveyed() : Survey.of(own).largestMagnitude();
+      extended.slice(at + columns, at + columns + 1).copyFrom(new double[] {roundedUp(largest)});
     }
     Encoded encoded = quantize(extended, scratch);
-    Tensor codes = encoded.codes().slice(0, count).reshape(1, count);
-    return new Encoded(encoded.format(), codes, encoded.scales());
+    Tensor codes = encoded.codes().slice(0, columns);
+    if (rows > 1) {
+      codes = scratch.take(codes.type(), rows * columns);
+      for (long row = 0, at = 0; row < rows; row++, at += columns + 1) {
+        codes
+            .slice(row * columns, (row + 1) * columns)
+            .copyFrom(encoded.codes().slice(at, at + columns));
+      }
+    }
+    return new Encoded(encoded.format(), codes.reshape(rows, columns), encoded.scales());
+  }
+
+  private synchronized double surveyed() {
+    return largestMagnitude;
+  }
+
+  /**
+   * The least magnitude from {@code largest} on whose scale needs no rounding when it is stored.
+   */
+  private double roundedUp(double largest) {
+    if (narrowScales == null || !Double.isFinite(largest)) {
+      return largest;
+    }
+    double top = format.codeType().largest();
+    long code = narrowScales.encode(largest / top, Rounding.TOWARD_ZERO);
+    double below = narrowScales.decode(code) * top;
+    return below >= largest
+        ? below
+        : Math.min(narrowScales.decode(code + 1) * top, Float.MAX_VALUE);
   }
 }

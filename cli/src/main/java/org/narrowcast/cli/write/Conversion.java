@@ -1,6 +1,7 @@
 package org.narrowcast.cli.write;
 
 import java.io.IOException;
+import java.util.Collection;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -13,12 +14,23 @@ import org.narrowcast.cli.pieces.Format;
 import org.narrowcast.cli.pieces.Source;
 import org.narrowcast.io.LogicalTensor;
 import org.narrowcast.io.LogicalTensor.Kind;
+import org.narrowcast.io.ModelFolder;
 import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
 
-/** Decides for each tensor of a file whether it is converted, copied or dropped. */
+/**
+ * Decides for each tensor of a file whether it is converted, copied or dropped.
+ *
+ * @param model null unless the output is a model's folder, which other loaders must read
+ */
 record Conversion(
-    TensorFile file, Plan plan, Format to, Cast cast, Selection selection, OutputOptions options) {
+    TensorFile file,
+    @Nullable ModelFolder model,
+    Plan plan,
+    Format to,
+    Cast cast,
+    Selection selection,
+    OutputOptions options) {
   /** Fills the plan, in the file's order. */
   void decide() throws IOException {
     Map<LogicalTensor, Output> converted = new LinkedHashMap<>();
@@ -29,6 +41,9 @@ record Conversion(
         converted.put(tensor, output);
         obsolete.addAll(tensor.inputScales());
       }
+    }
+    if (model != null && to.isScaled()) {
+      requireAnyQuantized(converted.values());
     }
     Set<TensorEntry> copied = new HashSet<>();
     for (LogicalTensor tensor : file.tensors()) {
@@ -58,6 +73,9 @@ record Conversion(
       throw new IOException(
           unusableScales.getMessage() + ". With --except, it is copied as it is.", unusableScales);
     }
+    if (model != null && to.isScaled()) {
+      return convertForLoaders(model, tensor, source, asked);
+    }
     reason = options.reasonToKeep(source.type(), source.entry(), to, asked);
     if (reason != null) {
       plan.noteKept(tensor.name(), reason);
@@ -67,6 +85,40 @@ record Conversion(
     return storedAsItsFormat && Encoder.isCopy(source.format(), to, cast)
         ? null
         : new Output(source.entry(), source, to, cast);
+  }
+
+  /** What loaders cannot dequantize is left plain, or made so: a config states only one scheme. */
+  private @Nullable Output convertForLoaders(
+      ModelFolder folder, LogicalTensor tensor, Source source, boolean asked) throws IOException {
+    TensorEntry values = source.entry();
+    String reason = asked ? null : folder.reasonToKeep(values, to.scaling()).orElse(null);
+    if (reason == null) {
+      reason = options.reasonToKeep(source.type(), values, to, asked);
+    }
+    if (reason != null && tensor.kind() == Kind.QUANTIZED) {
+      plan.noteKept(tensor.name(), "dequantized, since " + reason);
+      return new Output(values, source, Format.of(folder.floatType(values)), Cast.DEFAULT);
+    }
+    if (reason != null) {
+      plan.noteKept(tensor.name(), reason);
+      return null;
+    }
+    if (folder.isStoredAs(tensor, to.scaling())) {
+      return null;
+    }
+    Output output = new Output(values, source, to, cast);
+    output.storeAs(folder.entryFor(values, to.scaling()));
+    return output;
+  }
+
+  /** A copy that is no smaller is not what was asked for. */
+  private void requireAnyQuantized(Collection<Output> outputs) throws IOException {
+    if (outputs.isEmpty() && file.tensors().stream().allMatch(it -> it.scheme().isEmpty())) {
+      throw new IOException(
+          "%s: no picked tensor is a linear layer that loaders would read as %s (%s). To quantize"
+                  .formatted(file.path(), to, String.join("; ", plan.kept().keySet()))
+              + " others, name each in full with --only, or write a .safetensors file");
+    }
   }
 
   private static @Nullable String reasonNotToRead(LogicalTensor tensor, boolean asked) {

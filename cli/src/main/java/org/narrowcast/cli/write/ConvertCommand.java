@@ -13,6 +13,7 @@ import org.narrowcast.cli.options.Selection;
 import org.narrowcast.cli.pieces.Format;
 import org.narrowcast.cli.pieces.Workers;
 import org.narrowcast.cli.text.Table;
+import org.narrowcast.io.ModelFolder;
 import org.narrowcast.io.TensorFile;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
@@ -28,11 +29,13 @@ import picocli.CommandLine.Spec;
     description = {
       "Converts a file's float tensors to another type or scaled format.",
       "Scales that the input has are applied. Tensors that are not picked are copied unchanged, and"
-          + " so are integer and bool ones unless --only names them in full. OUT may be IN."
+          + " so are integer and bool ones unless --only names them in full. OUT may be IN.",
+      "From a folder with a config.json to a folder, a scaled format is for linear layers only, the"
+          + " other files are copied, and the config is updated, so that transformers loads it."
     },
     footer = {
       "  narrowcast convert model.safetensors half.safetensors --to bf16",
-      "  narrowcast convert model/ model-fp8/ --to e4m3fn/128x128 --except 'lm_head.*'",
+      "  narrowcast convert model/ model-fp8/ --to e4m3fn/128x128",
       "  narrowcast convert model-fp8/ restored.safetensors --to bf16",
       "  narrowcast convert model.safetensors head.npy --only lm_head.weight --to float32",
       "  narrowcast convert dump.bin dump.npy --from bf16 --to float32"
@@ -71,8 +74,14 @@ public final class ConvertCommand implements Callable<Integer> {
     try (TensorFile file = input.open(in)) {
       selection.check(file, err);
       Plan plan = Plan.start(file, out);
-      new Conversion(file, plan, to, casts.cast(), selection, output).decide();
-      plan.writeAndCommit(Workers.reading(List.of(file), device.get(), err));
+      ModelFolder model = plan.writesFolder() ? ModelFolder.of(file).orElse(null) : null;
+      new Conversion(file, model, plan, to, casts.cast(), selection, output).decide();
+      Workers workers = Workers.reading(List.of(file), device.get(), err);
+      if (model != null) {
+        plan.writeAndCommit(model, to.scheme(), workers);
+      } else {
+        plan.writeAndCommit(workers);
+      }
       PlanReport.addTo(new Table("ll"), plan).print(spec.commandLine().getOut());
     }
     return ExitCode.OK;

@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.Cast;
+import org.narrowcast.DataType;
 import org.narrowcast.Tensor;
 import org.narrowcast.cli.pieces.Blocks;
 import org.narrowcast.cli.pieces.Deviation;
@@ -46,6 +47,7 @@ final class Output {
   void storeAs(ScaledEntry entry) {
     codes = entry.codes();
     scales = entry.scales();
+    scales.type().filter(type -> type.bits() == 16).ifPresent(encoder::roundScalesTo);
   }
 
   String name() {
@@ -116,6 +118,12 @@ final class Output {
     writer.writeBytes(codes.name(), format.codeType().byteSize(piece.first()), encoded.codes());
     Tensor scaleValues = encoded.scales();
     if (scales != null && scaleValues != null) {
+      DataType type = scales.type().orElseThrow();
+      if (type.bits() != scaleValues.type().bits()) {
+        Tensor narrow = scratch.take(type, scaleValues.count());
+        narrow.copyFrom(scaleValues);
+        scaleValues = narrow;
+      }
       long offset = scaleValues.type().byteSize(encoder.blocks().firstScaleOf(piece));
       writer.writeBytes(scales.name(), offset, scaleValues);
     }

@@ -1,6 +1,7 @@
 package org.narrowcast.cli.write;
 
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -8,13 +9,16 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
+import org.narrowcast.Quantization;
 import org.narrowcast.Tensor;
 import org.narrowcast.cli.pieces.Deviation;
 import org.narrowcast.cli.pieces.Workers;
 import org.narrowcast.cli.text.Text;
 import org.narrowcast.io.FileFormat;
 import org.narrowcast.io.LogicalTensor;
+import org.narrowcast.io.ModelFolder;
 import org.narrowcast.io.ScaledEntry;
 import org.narrowcast.io.TensorEntry;
 import org.narrowcast.io.TensorFile;
@@ -36,7 +40,8 @@ record Plan(
     List<Output> outputs,
     List<TensorEntry> copies,
     Map<String, List<String>> kept,
-    List<String> dropped) {
+    List<String> dropped,
+    List<String> notes) {
   static Plan start(TensorFile model, Destination out) throws IOException {
     return new Plan(
         model,
@@ -46,6 +51,7 @@ record Plan(
         new ArrayList<>(),
         new ArrayList<>(),
         new LinkedHashMap<>(),
+        new ArrayList<>(),
         new ArrayList<>());
   }
 
@@ -74,10 +80,27 @@ record Plan(
   }
 
   void writeAndCommit(Workers workers) throws IOException {
-    try (TensorFileWriter writer = createWriter()) {
+    writeAndCommit(createWriter(), workers);
+  }
+
+  /** Writes a model's folder. {@code scheme} is that of the tensors that are quantized anew. */
+  void writeAndCommit(ModelFolder folder, @Nullable Quantization scheme, Workers workers)
+      throws IOException {
+    checkScaleNames();
+    writeAndCommit(folder.create(path, entries, scheme, notes::add), workers);
+  }
+
+  private void writeAndCommit(TensorFileWriter writer, Workers workers) throws IOException {
+    try (writer) {
       write(writer, workers);
       writer.commit();
     }
+  }
+
+  /** Whether the output is a folder, and not a named index. */
+  boolean writesFolder() {
+    return format == FileFormat.SHARDED_SAFETENSORS
+        && (Files.isDirectory(path) || FileFormat.forPath(path) != format);
   }
 
   /** Starts the file. Closing the writer without {@link #write} leaves no trace. */

@@ -25,6 +25,7 @@ final class PlanReport {
       table.row("dropped", abbreviate(plan.dropped()) + ": scales of the old codes' activations");
     }
     plan.model().skipped().forEach((name, why) -> table.row("left out", name + ": " + why));
+    plan.notes().forEach(note -> table.row("note", note));
     FileFormat format = plan.format();
     if (format == FileFormat.HEADERLESS) {
       String type = plan.entries().get(0).typeName();

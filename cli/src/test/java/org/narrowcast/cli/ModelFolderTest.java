@@ -1,0 +1,177 @@
+package org.narrowcast.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.narrowcast.cli.Checkpoint.listing;
+import static org.narrowcast.cli.Checkpoint.numbers;
+import static org.narrowcast.cli.Checkpoint.spread;
+import static org.narrowcast.cli.Checkpoint.values;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** The names and configs that loaders expect. {@code test_loaders.py} runs the loaders. */
+class ModelFolderTest {
+  private static final String UP = "model.layers.0.mlp.gate_proj";
+  private static final String DOWN = "model.layers.0.mlp.down_proj";
+  private static final String ROUTER = "model.layers.0.mlp.gate";
+  private static final String CONFIG =
+      "{\"dtype\": \"bfloat16\", \"eps\": 0.00001, \"theta\": 10000.0, \"limit\": [0, Infinity]}";
+
+  @TempDir Path root;
+  private Path in;
+  private Path out;
+
+  @BeforeEach
+  void saveModel() throws IOException {
+    in = Files.createDirectory(root.resolve("model"));
+    out = root.resolve("out");
+    new Checkpoint()
+        .with("model.embed_tokens.weight", "bfloat16", spread(128, 1), 2, 64)
+        .with(UP + ".weight", "bfloat16", spread(256, 2), 4, 64)
+        .with(DOWN + ".weight", "bfloat16", spread(256, 3), 4, 64)
+        .with(ROUTER + ".weight", "bfloat16", spread(128, 4), 2, 64)
+        .with("model.norm.weight", "bfloat16", spread(64, 5))
+        .with("lm_head.weight", "bfloat16", spread(128, 6), 2, 64)
+        .save(in.resolve("model.safetensors"));
+    Files.writeString(in.resolve("config.json"), CONFIG);
+  }
+
+  /** With no white space, and single quotes. */
+  private static String config(Path folder) throws IOException {
+    return Files.readString(folder.resolve("config.json")).replaceAll("\\s", "").replace('"', '\'');
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '"',
+      textBlock =
+          """
+          e4m3fn/2x32   | weight' (e4m3fn [4, 64])       | _inv' (float32 [2, 2]) | 'weight_block_size':[2,32]
+          e4m3fn/row    | weight' (e4m3fn [4, 64])       | ' (bfloat16 [4, 1])    | 'strategy':'channel'
+          e4m3fn/tensor | weight' (e4m3fn [4, 64])       | ' (bfloat16 [1])       | 'strategy':'tensor'
+          int8/row      | weight' (int8 [4, 64])         | ' (bfloat16 [4, 1])    | 'format':'int-quantized'
+          mxfp8         | weight' (e4m3fn [4, 64])       | ' (uint8 [4, 2])       | 'format':'mxfp8-quantized'
+          mxfp4         | weight_packed' (uint8 [4, 32]) | ' (uint8 [4, 2])       | 'mxfp4-pack-quantized'
+          """)
+  void linearLayersTakeTheLoadersNamesAndDequantizingRestoresTheConfig(
+      String scheme, String codes, String scales, String setting) throws IOException {
+    assertThat(Run.of("convert", in, out, "--to", scheme).succeeds())
+        .contains(
+            "2 tensors as " + scheme, "model.embed_tokens.weight", "not the weight of a linear")
+        .doesNotContain("note");
+    assertThat(listing(out)).contains(UP + "." + codes, UP + ".weight_scale" + scales);
+    assertThat(config(out)).contains(setting, "['model.embed_tokens','" + ROUTER + "','lm_head']");
+    Path again = root.resolve("again");
+    Run.of("convert", out, again, "--to", scheme).succeeds();
+    assertThat(again.resolve("model.safetensors"))
+        .hasSameBinaryContentAs(out.resolve("model.safetensors"));
+    assertThat(config(again)).isEqualTo(config(out));
+    Run.of("convert", out, out, "--to", "bf16").succeeds();
+    assertThat(listing(out)).isEqualTo(listing(in));
+    assertThat(config(out)).isEqualTo(config(in));
+  }
+
+  /** Codes that were made for a scale and stored beside its rounding would be off by more. */
+  @ParameterizedTest
+  @CsvSource({"bfloat16, 1", "float16, 1", "float16, 0.00001"})
+  void codesAreMadeForTheScaleAsItIsStored(String type, double size) throws IOException {
+    int columns = 777;
+    double[] weights =
+        Arrays.stream(spread(401L * columns, 7)).map(x -> (float) (x * size)).toArray();
+    new Checkpoint()
+        .with(UP + ".weight", "float32", weights, 401, columns)
+        .save(in.resolve("model.safetensors"));
+    Files.writeString(in.resolve("config.json"), "{\"torch_dtype\": \"" + type + "\"}");
+    Run.of("convert", in, out, "--to", "int8/row").succeeds();
+    double[] codes = values(out, UP + ".weight");
+    double[] scales = values(out, UP + ".weight_scale");
+    double worst = 0;
+    for (int i = 0; i < weights.length; i++) {
+      worst = Math.max(worst, Math.abs(weights[i] / scales[i / columns] - codes[i]));
+    }
+    assertThat(worst).isBetween(0.49, 0.5001);
+  }
+
+  @Test
+  void onlyAFullNameWidensTheChoice() throws IOException {
+    Run.of("convert", in, out, "--to", "mxfp8", "--only", "*", "--vectors", "--except", DOWN + "*")
+        .succeeds();
+    assertThat(listing(out)).containsOnlyOnce("_scale");
+    assertThat(config(out)).contains("'" + DOWN + "','" + ROUTER);
+    assertThat(
+            Run.of("convert", in, out, "--to", "mxfp8", "--only", "*", "--only", "lm_head.weight")
+                .succeeds())
+        .contains("3 tensors as mxfp8", "may not dequantize lm_head");
+    assertThat(config(out)).contains("'targets':['Linear','lm_head']", ROUTER + "']");
+    Run.of("convert", in, out, "--to", "mxfp8", "--only", "*embed*").fails(1, "--only");
+  }
+
+  @Test
+  void aLayerOfRaggedTilesAndARoutersNameDoNotMisleadTransformers() throws IOException {
+    Run.of("convert", in, out, "--to", "e4m3fn/3x32").fails(1, "whole blocks");
+    Run.of("convert", in, out, "--to", "e4m3fn/128x128").succeeds();
+    assertThat(config(out))
+        .contains("'modules_to_not_convert':['model.embed_tokens','" + ROUTER + "$'");
+  }
+
+  @Test
+  void anotherSchemeIsAnnounced() throws IOException {
+    assertThat(Run.of("convert", in, out, "--to", "e5m2/16").succeeds())
+        .contains("only Narrowcast");
+    assertThat(config(out)).contains("{'narrowcast_scheme':'e5m2/16'}");
+    Run.of("convert", out, out, "--to", "float32").succeeds();
+    assertThat(config(out)).isEqualTo(config(in).replace("bfloat16", "float32"));
+  }
+
+  @Test
+  void aConfigStaysTrueOfWhatIsLeftQuantized() throws IOException {
+    Run.of("convert", in, out, "--to", "mxfp4").succeeds();
+    Run.of("convert", out, out, "--to", "int8/row", "--except", UP + "*").fails(1, UP, "both");
+    Run.of("convert", out, out, "--to", "bf16", "--except", UP + "*").succeeds();
+    assertThat(config(out)).contains("mxfp4-pack-quantized", "'lm_head','" + DOWN + "']");
+    Run.of("convert", out, out, "--to", "e4m3fn/row").succeeds();
+    assertThat(config(out)).contains("float-quantized").doesNotContain("mxfp4", DOWN);
+  }
+
+  @Test
+  void anEmbeddingThatWasQuantizedBecomesPlain() throws IOException {
+    new Checkpoint()
+        .with("model.embed_tokens.weight", "e4m3fn", numbers(1, 2), 1, 2)
+        .with("model.embed_tokens.weight_scale", "float32", numbers(3))
+        .with(UP + ".weight", "bfloat16", numbers(1, 2), 1, 2)
+        .save(in.resolve("model.safetensors"));
+    Files.writeString(in.resolve("hf_quant_config.json"), "{}");
+    Run.of("convert", in, in, "--to", "e4m3fn/tensor").succeeds();
+    assertThat(values(in, "model.embed_tokens.weight")).containsExactly(3, 6);
+    assertThat(in.toFile().list()).containsOnly("config.json", "model.safetensors");
+  }
+
+  @Test
+  void sideFilesAreCopiedButNotOtherWeightsOrTheOutputItself() throws IOException {
+    Files.createSymbolicLink(
+        in.resolve("tokenizer.model"), Files.writeString(root.resolve("blob"), "tokens"));
+    for (String name : new String[] {"1_Pooling/config.json", "original/0.pth", ".git/HEAD"}) {
+      Files.createDirectories(in.resolve(name).getParent());
+      Files.writeString(in.resolve(name), name);
+    }
+    Files.writeString(in.resolve("pytorch_model.bin"), "old");
+    Path inside = in.resolve("fp8");
+    for (int run = 0; run < 2; run++) {
+      assertThat(Run.of("convert", in, inside, "--to", "e4m3fn/row").succeeds())
+          .contains("not copied: original, pytorch_model.bin");
+      assertThat(inside.toFile().list())
+          .containsOnly("1_Pooling", "config.json", "model.safetensors", "tokenizer.model");
+    }
+    assertThat(inside.resolve("1_Pooling/config.json")).hasContent("1_Pooling/config.json");
+    assertThat(inside.resolve("tokenizer.model")).hasContent("tokens");
+    assertThat(Files.isSymbolicLink(inside.resolve("tokenizer.model"))).isFalse();
+  }
+}
