@@ -105,6 +105,10 @@ class Loaders(unittest.TestCase):
     def test_int8_by_row(self) -> None:
         self.check("int8/row", 0.02, "float32")
 
+    @needs_compressed_tensors
+    def test_a_head_with_another_name(self) -> None:
+        self.check("e4m3fn/row", 0.08, "bfloat16", model_type="gpt_neox")
+
     @needs_mx
     def test_mxfp8(self) -> None:
         self.check("mxfp8", 0.08, "bfloat16")

@@ -138,7 +138,7 @@ final class FolderUpdate {
       notes.accept("other loaders may not dequantize " + String.join(", ", widened));
     }
     List<String> kept =
-        Stream.concat(plain.stream().flatMap(this::namesWhenLoaded), Stream.of(linear.head()))
+        Stream.concat(plain.stream().flatMap(this::namesWhenLoaded), linear.heads())
             .filter(module -> !quantized.contains(module))
             .distinct()
             .toList();

@@ -3,6 +3,7 @@ package org.narrowcast.io;
 import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /**
  * Tells a model's linear layers by their names, since a checkpoint does not say which class a
@@ -56,8 +57,11 @@ record LinearLayers(String modelType) {
         && !OUTSIDE_THE_BLOCKS.matcher(module).find();
   }
 
-  /** A head that shares the embedding's weight is a linear layer that the checkpoint lacks. */
-  String head() {
-    return OTHER_HEADS.getOrDefault(modelType, "lm_head");
+  /**
+   * A head is a linear layer that the checkpoint lacks if it shares the embedding's weight, and
+   * that transformers may rename to {@code lm_head}.
+   */
+  Stream<String> heads() {
+    return Stream.of("lm_head", OTHER_HEADS.getOrDefault(modelType, "lm_head"));
   }
 }
