@@ -17,6 +17,7 @@ import org.narrowcast.Tensor;
  * @param scheme null unless quantizing with it gives codes and scales of this very form
  * @param rowsAtOnce how many rows a read should cover to be quick
  */
+@SuppressWarnings("ArrayRecordComponent") // It is never changed or compared.
 record Encoding(
     long[] shape,
     String format,

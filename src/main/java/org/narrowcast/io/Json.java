@@ -68,10 +68,10 @@ final class Json {
   }
 
   /**
-   * Reads any object as Python's {@code json} does: the last of two members with one name counts,
+   * Reads an object as Python's {@code json} does: the last of two members with one name counts,
    * and {@code NaN} and {@code Infinity} are numbers, which become doubles.
    */
-  static Map<String, @Nullable Object> readAsPython(Path file, String role, byte[] bytes)
+  static void readAsPython(Path file, String role, byte[] bytes, Members members)
       throws IOException {
     // Latin-1 keeps the bytes as they are, for the reader to check.
     byte[] standard =
@@ -81,7 +81,6 @@ final class Json {
                 token ->
                     Matcher.quoteReplacement(STAND_INS.getOrDefault(token.group(), token.group())))
             .getBytes(ISO_8859_1);
-    Map<String, @Nullable Object> members = new LinkedHashMap<>();
     read(
         file,
         role,
@@ -89,9 +88,8 @@ final class Json {
         standard.length,
         json -> {
           json.asPython = true;
-          json.object(role, (same, key) -> members.put(key, json.any()));
+          json.object(role, members);
         });
-    return members;
   }
 
   private interface Document {

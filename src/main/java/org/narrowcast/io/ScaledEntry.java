@@ -78,10 +78,10 @@ public final class ScaledEntry {
       LogicalTensor.Decoded tensor, Quantization scheme, List<TensorEntry> stored) {
     ScaledEntry usual = ofStack(tensor.name(), scheme, tensor.encoding().shape());
     Convention convention = tensor.convention();
-    if (convention == Convention.PACKED) {
+    if (convention.equals(Convention.PACKED)) {
       return usual.asCompressedTensors(scheme.scaleType());
     }
-    if (convention == Convention.SCALED_FP8 || !stored.get(0).equals(usual.codes)) {
+    if (convention.equals(Convention.SCALED_FP8) || !stored.get(0).equals(usual.codes)) {
       return usual;
     }
     TensorEntry scales = stored.get(1);

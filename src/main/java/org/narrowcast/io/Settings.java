@@ -23,12 +23,18 @@ record Settings(Map<String, @Nullable Object> members) {
       if (file.size() > Json.MAX_BYTES) {
         throw new BadFileException(path, "its " + file.size() + " bytes are over 100 MB");
       }
-      return new Settings(Json.readAsPython(path, "the file", file.read(0, (int) file.size())));
+      return parse(path, "the file", file.read(0, (int) file.size()));
     }
   }
 
   static Settings parse(Path path, String role, String text) throws IOException {
-    return new Settings(Json.readAsPython(path, role, text.getBytes(UTF_8)));
+    return parse(path, role, text.getBytes(UTF_8));
+  }
+
+  private static Settings parse(Path path, String role, byte[] text) throws IOException {
+    Map<String, @Nullable Object> members = new LinkedHashMap<>();
+    Json.readAsPython(path, role, text, (json, key) -> members.put(key, json.any()));
+    return new Settings(members);
   }
 
   @SuppressWarnings("unchecked") // Json makes no other maps.

@@ -3,7 +3,6 @@ package org.narrowcast.io;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.narrowcast.io.BadFileException.quote;
 
-import com.google.gson.GsonBuilder;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.DirectoryStream;
@@ -39,11 +38,10 @@ record ShardIndex(Path path, Map<String, Path> shards, Map<String, @Nullable Obj
     }
     ShardIndex index = new ShardIndex(path, new LinkedHashMap<>(), new LinkedHashMap<>());
     List<String> keys = new ArrayList<>();
-    Json.readObject(
+    Json.readAsPython(
         path,
         "the index",
-        file,
-        file.size(),
+        file.read(0, (int) file.size()),
         (json, key) -> {
           keys.add(key);
           index.readMember(json, key);
@@ -82,11 +80,8 @@ record ShardIndex(Path path, Map<String, Path> shards, Map<String, @Nullable Obj
   ByteBuffer toBytes() {
     Map<String, String> names = new LinkedHashMap<>();
     shards.forEach((name, shard) -> names.put(name, String.valueOf(shard.getFileName())));
-    Map<String, Object> index = new LinkedHashMap<>();
-    index.put("metadata", metadata);
-    index.put("weight_map", names);
-    GsonBuilder gson = new GsonBuilder().setPrettyPrinting().disableHtmlEscaping().serializeNulls();
-    return ByteBuffer.wrap((gson.create().toJson(index) + "\n").getBytes(UTF_8));
+    Settings index = Settings.NONE.with("metadata", metadata).with("weight_map", names);
+    return ByteBuffer.wrap(index.toJson().getBytes(UTF_8));
   }
 
   /** Returns a folder's one index or, failing that, its one safetensors file. */

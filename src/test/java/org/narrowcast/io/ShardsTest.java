@@ -52,7 +52,7 @@ class ShardsTest {
     Files.writeString(
         folder.resolve(INDEX),
         """
-        {"metadata": {"total_size": 99, "total_parameters": 3},
+        {"metadata": {"total_size": NaN, "total_parameters": 3},
          "weight_map": {"w": "%s", "w_scale": "2.safetensors", "b": "./2.safetensors"}}
         """
             .formatted(shardOfW));
