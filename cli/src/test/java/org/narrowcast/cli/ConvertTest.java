@@ -156,15 +156,15 @@ class ConvertTest {
     }
   }
 
-  @Test
-  void clipsAreCountedAgainstEachRaggedBlocksOwnScale() throws IOException {
-    int columns = 778;
-    double[] values = spread(701L * columns, 4);
-    new Checkpoint().with("w", "float32", values, 701, columns).save(in);
+  @ParameterizedTest
+  @CsvSource({"float32, 778", "float32, 768", "bfloat16, 768", "float16, 768"})
+  void clipsAreCountedAgainstEachBlocksOwnScale(String type, int columns) throws IOException {
+    new Checkpoint().with("w", type, spread(701L * columns, 4), 701, columns).save(in);
+    double[] values = values(in, "w");
     long clipped = 0;
     for (int from = 0, to; from < values.length; from = to) {
       to = from + Math.min(32, columns - from % columns);
-      double[] block = Arrays.stream(values, from, to).map(x -> Math.abs((float) x)).toArray();
+      double[] block = Arrays.stream(values, from, to).map(Math::abs).toArray();
       double limit = Math.scalb(1.5, Math.getExponent(Arrays.stream(block).max().orElseThrow()));
       clipped += Arrays.stream(block).filter(x -> x > limit).count();
     }

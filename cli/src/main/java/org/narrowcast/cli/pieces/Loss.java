@@ -43,6 +43,9 @@ public record Loss(long values, long clipped, long flushed, long spoiled, long l
     if (scales == null || encoded.format().scaling().scaleRule() != ScaleRule.E8M0_DOWN) {
       return 0;
     }
+    if (MxClips.takes(values, scales)) {
+      return MxClips.count(values, encoded.codes().type(), scales);
+    }
     double[] scaleOfBlock = scales.toDoubleArray();
     double largest = encoded.codes().type().largest();
     long block = encoded.format().scaling().blockColumns();
