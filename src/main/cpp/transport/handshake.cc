@@ -1,11 +1,13 @@
 #include "transport/handshake.h"
 
 #include <sys/random.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 
 #include "base/log.h"
+#include "transport/peer_user.h"
 
 namespace narrowcast::transport {
 namespace {
@@ -31,10 +33,28 @@ bool send_at_once(const Descriptor& socket, const Message& message) {
   return send(socket.get(), &message, sizeof message, MSG_NOSIGNAL) == sizeof message;
 }
 
-bool drop(const Descriptor& socket, const char* reason) {
+bool drop(const Descriptor& socket, const std::string& reason) {
   NARROWCAST_LOG(kWarn, kJoin, -1) << "dropped a connection from "
                                    << Address::of_peer(socket.get()).to_string() << ": " << reason;
   return false;
+}
+
+/// Anybody can prove an empty key, so then the two ends must have one user. Returns what is wrong
+/// with the other end, or nothing.
+std::string objection_to_user(const Descriptor& socket) {
+  const std::optional<uid_t> user = peer_user(socket);
+  if (user == geteuid()) return "";
+  if (user) return text("belongs to another user (uid ", *user, ", not ", geteuid(), ")");
+  return "belongs to no known user of this host";
+}
+
+void require_same_user(const Descriptor& socket, const std::string& listener) {
+  const std::string objection = objection_to_user(socket);
+  if (objection.empty()) return;
+  pollfd hang_up{socket.get(), POLLRDHUP, 0};
+  if (poll(&hang_up, 1, 0) > 0) throw SystemError("", ECONNRESET);
+  fail(NCAST_COLLECTIVE_FAILED, "what listens at ", listener, ' ', objection,
+       ". Choose another port, or set NARROWCAST_TOKEN to the same secret on every rank");
 }
 
 void knock(const Descriptor& socket, const std::string& key, const Introduction& introduction,
@@ -51,6 +71,9 @@ void knock(const Descriptor& socket, const std::string& key, const Introduction&
          " and this rank speaks ", kProtocolVersion, "; give every rank the same Narrowcast");
   }
   read_all(socket, &greeting.nonce, sizeof greeting.nonce, patience);
+  // No sooner, since a connection has no owner until it is accepted; and no later, since the
+  // introduction holds the key to this rank's own listeners.
+  if (key.empty()) require_same_user(socket, listener);
 
   Knock message{fresh_greeting(), introduction, {}};
   message.proof = prove(key, "caller", greeting, message);
@@ -60,20 +83,6 @@ void knock(const Descriptor& socket, const std::string& key, const Introduction&
   if (!same_digest(answer, prove(key, "listener", greeting, message))) {
     fail(NCAST_COLLECTIVE_FAILED, listener, " has another token; give every rank the same one");
   }
-}
-
-Descriptor connect_to_any(const std::vector<Address>& addresses, const Patience& patience) {
-  // An address that swallows packets must not use up the time of those after it.
-  constexpr std::chrono::seconds kTurn{3};
-  for (size_t i = 0; i + 1 < addresses.size(); ++i) {
-    try {
-      return connect_to(addresses[i],
-                        {std::min(patience.deadline, Clock::now() + kTurn), patience.check});
-    } catch (const SystemError& error) {
-      NARROWCAST_LOG(kDebug, kJoin, -1) << addresses[i].to_string() << ": " << error.what();
-    }
-  }
-  return connect_to(addresses.back(), patience);
 }
 
 }  // namespace
@@ -171,6 +180,11 @@ bool Gate::hear(Stranger& stranger, std::vector<Guest>& guests) const {
   if (!same_digest(knock.proof, prove(key_, "caller", stranger.greeting, knock))) {
     send_at_once(socket, Digest{});
     return drop(socket, "it has another token");
+  }
+  if (const std::string objection = key_.empty() ? objection_to_user(socket) : "";
+      !objection.empty()) {
+    send_at_once(socket, Digest{});
+    return drop(socket, "it " + objection);
   }
   if (send_at_once(socket, prove(key_, "listener", stranger.greeting, knock))) {
     guests.push_back({std::move(stranger.socket), knock.introduction});

@@ -14,6 +14,7 @@
 /// How every connection starts. The listener greets with a nonce; the caller knocks with its own
 /// nonce, an introduction and an HMAC of all three; the listener answers with another HMAC. So each
 /// proves that it has the key without sending it, and a stranger's bytes are never parsed.
+/// Where the key is empty, each asks the kernel whether the other has the same user.
 namespace narrowcast::transport {
 
 /// Raise this with any change to what ranks send each other, or to how they cut up a call.
@@ -62,7 +63,7 @@ struct Knock {
 
 /// Connects to the first of the addresses that answers, and does the caller's side. `introduce`
 /// sees the connected socket. Throws `SystemError` if nobody can be reached, and another `Error` if
-/// the listener is foreign or has another key.
+/// the listener is foreign, has another key, or has no key and another user.
 Descriptor dial(const std::vector<Address>& addresses, const std::string& key,
                 const Patience& patience,
                 const std::function<Introduction(const Descriptor&)>& introduce);

@@ -11,6 +11,9 @@
 #include <cstring>
 #include <system_error>
 
+#include "base/log.h"
+#include "transport/peer_user.h"
+
 namespace narrowcast::transport {
 namespace {
 
@@ -29,11 +32,7 @@ Descriptor open_socket(const Address& address) {
 
 /// An abstract socket has no file mode, so each end checks who holds the other.
 bool is_another_user(const Descriptor& socket) {
-  if (!Address::of_socket(socket.get()).is_abstract()) return false;
-  ucred peer{};
-  socklen_t length = sizeof peer;
-  return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0 ||
-         peer.uid != geteuid();
+  return Address::of_socket(socket.get()).is_abstract() && peer_user(socket) != geteuid();
 }
 
 /// A message of one byte, with room for one descriptor.
@@ -155,6 +154,20 @@ Descriptor connect_to(const Address& address, const Patience& patience) {
     fail(NCAST_COLLECTIVE_FAILED, address.to_string(), " belongs to another user");
   }
   return socket;
+}
+
+Descriptor connect_to_any(const std::vector<Address>& addresses, const Patience& patience) {
+  // An address that swallows packets must not use up the time of those after it.
+  constexpr std::chrono::seconds kTurn{3};
+  for (size_t i = 0; i + 1 < addresses.size(); ++i) {
+    try {
+      return connect_to(addresses[i],
+                        {std::min(patience.deadline, Clock::now() + kTurn), patience.check});
+    } catch (const SystemError& error) {
+      NARROWCAST_LOG(kDebug, kJoin, -1) << addresses[i].to_string() << ": " << error.what();
+    }
+  }
+  return connect_to(addresses.back(), patience);
 }
 
 void write_all(const Descriptor& socket, const void* data, size_t bytes, const Patience& patience) {

@@ -7,6 +7,7 @@
 #include <functional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "transport/address.h"
@@ -95,6 +96,9 @@ Descriptor listen_at(const Address& address);
 Descriptor accept_from(const Descriptor& listener);
 
 Descriptor connect_to(const Address& address, const Patience& patience);
+
+/// Connects to the first of the addresses that answers.
+Descriptor connect_to_any(const std::vector<Address>& addresses, const Patience& patience);
 
 void write_all(const Descriptor& socket, const void* data, size_t bytes, const Patience& patience);
 
