@@ -1,19 +1,31 @@
 package org.narrowcast.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.BufferedReader;
 import java.io.IOException;
+import java.lang.ProcessBuilder.Redirect;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
+@Timeout(40)
 class RunTest {
   @TempDir Path folder;
+  private final List<ProcessHandle> started = new ArrayList<>();
+
+  @AfterEach
+  void stop() {
+    started.forEach(ProcessHandle::destroyForcibly);
+  }
 
   @Test
   void eachRankGetsItsNumberAndTheArgumentsAsTyped() throws IOException {
@@ -35,16 +47,64 @@ class RunTest {
   }
 
   @Test
-  void ranksEndWithTheirLauncher() throws Exception {
-    Process launcher =
-        new ProcessBuilder(Run.command("run", "-np", 2, "sh", "-c", "echo up; exec sleep 600"))
-            .start();
-    try (BufferedReader out = launcher.inputReader(UTF_8)) {
-      assertThat(List.of(out.readLine(), out.readLine())).containsOnly("up");
-      List<ProcessHandle> ranks = launcher.children().toList();
-      launcher.destroy();
-      assertThat(launcher.waitFor(60, SECONDS)).isTrue();
-      assertThat(ranks).hasSize(2).noneMatch(ProcessHandle::isAlive);
+  void aFailedRanksChildrenEndWithTheJob() throws Exception {
+    // One leaves the session, one ignores SIGTERM, and one has no environment.
+    String script =
+        """
+        setsid sleep 60 & echo $!
+        (trap '' TERM; exec sleep 60) & echo $!
+        env -i sleep 60 & echo $!
+        read -r go; exit 3
+        """;
+    Process launcher = start(List.of(), 1, script, 3);
+    // Long enough for the watchdog to look around.
+    Thread.sleep(4000);
+    launcher.getOutputStream().close();
+    assertThat(launcher.waitFor()).isEqualTo(1);
+    assertThat(started).noneMatch(RunTest::isRunning);
+  }
+
+  @Test
+  void whatASuccessfulJobLeavesRunningStays() throws Exception {
+    assertThat(start(List.of(), 1, "sleep 60 & echo $!", 1).waitFor()).isZero();
+    assertThat(started).allMatch(RunTest::isRunning);
+  }
+
+  @Test
+  void ranksEndBeforeALauncherThatIsToldToStop() throws Exception {
+    Process launcher = start(List.of(), 2, "echo $$; exec sleep 60", 2);
+    launcher.destroy();
+    launcher.waitFor();
+    assertThat(started).noneMatch(ProcessHandle::isAlive);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"", "-"})
+  void nothingOutlivesALauncherThatIsKilledAloneOrWithItsGroup(String group) throws Exception {
+    String script = "(setsid sleep 60 & echo $!); echo $$; exec env -i sleep 60";
+    Process launcher = start(List.of("setsid"), 2, script, 4);
+    String kill = "kill -KILL " + group + launcher.pid();
+    assertThat(new ProcessBuilder("sh", "-c", kill).start().waitFor()).isZero();
+    while (started.stream().anyMatch(RunTest::isRunning)) {
+      Thread.sleep(20);
     }
+  }
+
+  /** Starts a job, and waits until its ranks have printed {@code pids} pids. */
+  private Process start(List<String> prefix, int ranks, String script, int pids)
+      throws IOException {
+    List<String> command = new ArrayList<>(prefix);
+    command.addAll(Run.command("run", "-np", ranks, "sh", "-c", script));
+    Process launcher = new ProcessBuilder(command).redirectError(Redirect.DISCARD).start();
+    BufferedReader out = launcher.inputReader(UTF_8);
+    for (int i = 0; i < pids; i++) {
+      started.add(ProcessHandle.of(Long.parseLong(out.readLine())).orElseThrow());
+    }
+    return launcher;
+  }
+
+  /** An orphan stays a zombie, with no program, where nothing reaps it. */
+  private static boolean isRunning(ProcessHandle process) {
+    return process.isAlive() && Files.exists(Path.of("/proc/" + process.pid() + "/exe"));
   }
 }

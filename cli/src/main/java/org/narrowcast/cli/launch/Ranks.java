@@ -7,27 +7,40 @@ import java.io.IOException;
 import java.lang.ProcessBuilder.Redirect;
 import java.time.Duration;
 import java.util.List;
+import java.util.UUID;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.LinkedBlockingQueue;
-import java.util.stream.Stream;
 import org.narrowcast.collective.Rendezvous;
 
 /**
  * Starts the ranks of one world as processes on this host, each of which can then call {@code
- * Communicator.fromEnvironment()}. None outlives the failure of another, or this process's exit.
+ * Communicator.fromEnvironment()}. If one fails, or this process ends before them, they are stopped
+ * with all that they have started.
  */
 public final class Ranks {
   /** The largest world that the library accepts. */
   public static final int MOST = 4096;
 
-  /** How long ranks get to fail by themselves, with a better message, and then to obey SIGTERM. */
+  /** How long ranks get to fail by themselves, with a better message. */
   private static final Duration GRACE = Duration.ofSeconds(2);
 
   private final List<Process> processes = new CopyOnWriteArrayList<>();
   private final BlockingQueue<Integer> exited = new LinkedBlockingQueue<>();
 
-  private Ranks() {}
+  /** Its name is this job's own, so that a job within it inherits it too. */
+  private final String variable = "NARROWCAST_JOB_" + UUID.randomUUID().toString().replace("-", "");
+
+  private final JobProcesses job;
+  private final Watchdog watchdog;
+  private boolean isOver;
+
+  private Ranks() throws IOException {
+    long startTime =
+        ProcessStatus.of(ProcessHandle.current()).map(ProcessStatus::startTime).orElse(0L);
+    job = new JobProcesses(variable, startTime);
+    watchdog = new Watchdog(variable, startTime);
+  }
 
   /**
    * Runs {@code count} copies of a command, and waits for all. They share this process's stdout and
@@ -44,14 +57,18 @@ public final class Ranks {
         ranks.start(command, rank, count, meeting);
       }
       ranks.await();
+      ranks.finish();
     } finally {
       ranks.stop();
       removeHook(onExit);
     }
   }
 
-  private void start(List<String> command, int rank, int size, Rendezvous meeting)
+  private synchronized void start(List<String> command, int rank, int size, Rendezvous meeting)
       throws IOException {
+    if (isOver) {
+      throw new IOException("stopped before rank " + rank + " of " + size + " had started");
+    }
     ProcessBuilder builder = new ProcessBuilder(command).inheritIO();
     if (rank != 0) {
       builder.redirectInput(Redirect.from(new File("/dev/null")));
@@ -60,7 +77,12 @@ public final class Ranks {
     builder.environment().put("NARROWCAST_SIZE", Integer.toString(size));
     builder.environment().put("NARROWCAST_RENDEZVOUS", meeting.address());
     builder.environment().put("NARROWCAST_TOKEN", meeting.token());
+    // Tells the ranks of a launcher within this job that the rendezvous is not theirs.
+    builder.environment().put("NARROWCAST_RUN", meeting.address());
+    builder.environment().put(variable, "1");
     Process process = builder.start();
+    watchdog.watch(process);
+    job.add(process.toHandle());
     processes.add(process);
     var unused = process.onExit().thenRun(() -> exited.add(rank));
   }
@@ -84,20 +106,26 @@ public final class Ranks {
     }
   }
 
-  private void stop() {
-    // A rank may be a script, whose children would lose their parent before they could be found.
-    List<ProcessHandle> running =
-        processes.stream()
-            .filter(Process::isAlive)
-            .flatMap(rank -> Stream.concat(Stream.of(rank.toHandle()), rank.descendants()))
-            .toList();
-    running.forEach(ProcessHandle::destroy);
+  /**
+   * What a successful job leaves running was meant to stay, and may still be writing its output.
+   */
+  private synchronized void finish() throws InterruptedException {
+    isOver = true;
+    watchdog.dismiss();
+  }
+
+  private synchronized void stop() {
+    if (isOver) {
+      return;
+    }
+    isOver = true;
     try {
-      awaitExits();
-      running.forEach(ProcessHandle::destroyForcibly);
+      watchdog.stopJob();
+      // Nothing is left, unless the watchdog was killed.
+      job.stop();
       awaitExits();
     } catch (InterruptedException e) {
-      running.forEach(ProcessHandle::destroyForcibly);
+      // The watchdog goes on by itself.
       Thread.currentThread().interrupt();
     }
   }

@@ -25,22 +25,28 @@ public final class SelfLaunch {
 
   /** Runs the same command line in {@code count} JVMs like this one, and waits for them. */
   public void runRanks(int count) throws IOException, InterruptedException {
-    List<String> words = new ArrayList<>();
-    words.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+    List<String> words = new ArrayList<>(java());
     words.add("--enable-native-access=ALL-UNNAMED");
-    // Otherwise each JVM keeps a file in /tmp, which a killed one leaves behind.
-    words.add("-XX:-UsePerfData");
     for (String name : System.getProperties().stringPropertyNames()) {
       if (name.startsWith("org.bytedeco.") || name.equals("java.io.tmpdir")) {
         words.add("-D" + name + "=" + System.getProperty(name));
       }
     }
     CommandSpec main = command.root();
-    words.addAll(List.of("-cp", System.getProperty("java.class.path")));
     words.add(main.userObject().getClass().getName());
     List<String> arguments = new ArrayList<>(main.commandLine().getParseResult().originalArgs());
     arguments.add(arguments.indexOf(command.name()) + 1, AS_RANK);
     words.addAll(arguments);
     Ranks.run(count, words);
+  }
+
+  /** The start of a command line for another JVM with this one's classes. */
+  static List<String> java() {
+    return List.of(
+        Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+        // Otherwise each JVM keeps a file in /tmp, which a killed one leaves behind.
+        "-XX:-UsePerfData",
+        "-cp",
+        System.getProperty("java.class.path"));
   }
 }
