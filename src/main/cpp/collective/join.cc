@@ -28,6 +28,9 @@ constexpr auto kSquatterPatience = 5s;
 /// How long rank 0 stays after a conflict, to tell the ranks that start later.
 constexpr auto kLinger = 2s;
 
+/// Between one rank's questions to the name server.
+constexpr auto kResolvePause = 1s;
+
 class Joiner {
  public:
   Joiner(const Settings& settings, transport::Interruption interruption)
@@ -38,6 +41,7 @@ class Joiner {
 
   Membership join() {
     try {
+      if (meeting_.may_resolve_late) await_name();
       introduce_self();
       const std::vector<Card> cards = read_cards();
       const Patience patience{deadline_ + kAnswerLag, [this] { heed_rendezvous(); }};
@@ -84,6 +88,23 @@ class Joiner {
            "NARROWCAST_TOKEN to the same secret on every rank");
     }
     return addresses;
+  }
+
+  void await_name() const {
+    while (true) {
+      try {
+        meeting_addresses();
+        return;
+      } catch (const Error& error) {
+        if (Clock::now() >= deadline_) {
+          fail(error.status(), "timed out after ", transport::in_seconds(settings_.timeout), " (",
+               error.what(), ")");
+        }
+        NARROWCAST_LOG(kInfo, kJoin, settings_.rank) << error.what() << "; trying again";
+      }
+      const Patience pause = until(std::min(deadline_, Clock::now() + kResolvePause));
+      while (!pause.is_spent()) pause.nap(nullptr, 0);
+    }
   }
 
   /// Whether other hosts are expected although this one reaches the meeting by loopback. Many hosts
@@ -153,7 +174,8 @@ class Joiner {
         if (is_late) {
           fail(error.status(), "timed out after ", transport::in_seconds(settings_.timeout), " (",
                error.what(), "). Check that ", may_be_early ? "rank 0" : "the rendezvous",
-               " is running and reachable, or raise the timeout");
+               " is running and reachable, or raise the timeout",
+               meeting_.endpoint ? "" : ". Ranks on several hosts need NARROWCAST_RENDEZVOUS");
         }
         if (error.code() == ECONNREFUSED && !may_be_early) {
           fail(error.status(), error.what(), ". Keep the rendezvous open until every rank joins");

@@ -3,121 +3,107 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <initializer_list>
-#include <limits>
+#include <atomic>
+#include <cstdio>
 
 #include "base/environment.h"
+#include "base/log.h"
+#include "collective/launchers.h"
 
 namespace narrowcast::collective {
 namespace {
 
-/// What a launcher tells its ranks.
-struct Launch {
-  const char* launcher;
-  int rank;
-  int size;
-  bool is_on_one_host;
-  /// Differs between jobs that run at the same time.
-  std::string job;
-};
+using transport::Endpoint;
+using Hosts = Launch::Hosts;
 
-bool is_set(const char* name) { return environment_text(name).has_value(); }
-
-int required_number(const char* name, const char* companion) {
-  const auto number = environment_integer(name, 0, std::numeric_limits<int>::max());
-  if (!number) fail(NCAST_INVALID_ARGUMENT, companion, " is set, but ", name, " is not");
-  return static_cast<int>(*number);
+/// NARROWCAST_RENDEZVOUS, unless it is where the ranks of a job around this one meet.
+std::optional<Endpoint> stated_endpoint(const Launch& launch) {
+  const auto address = environment_text("NARROWCAST_RENDEZVOUS");
+  if (!address) return {};
+  if (!launch.is_own && environment_text("NARROWCAST_RANK") &&
+      (launch.hosts == Hosts::kOne || address == environment_text("NARROWCAST_RUN"))) {
+    return {};
+  }
+  try {
+    return Endpoint::parse(*address);
+  } catch (const Error& error) {
+    fail(error.status(), "NARROWCAST_RENDEZVOUS: ", error.what());
+  }
 }
 
-Launch read_launch(const char* launcher, const char* rank_name, const char* size_name,
-                   const char* local_size_name, std::initializer_list<const char*> job_names) {
-  Launch launch{launcher, required_number(rank_name, size_name),
-                required_number(size_name, rank_name), true, ""};
-  if (local_size_name != nullptr && is_set(local_size_name)) {
-    launch.is_on_one_host = required_number(local_size_name, rank_name) == launch.size;
-  }
-  for (const char* name : job_names) {
-    if (const auto value = environment_text(name)) launch.job += *value + '\n';
-  }
-  // Where a launcher gives no job id, its ranks on a host are children of one process.
-  if (launch.job.empty()) launch.job = std::to_string(getppid());
-  return launch;
+bool is_local(const Endpoint& endpoint) {
+  if (endpoint.has_host_name()) return false;
+  const transport::Address address = transport::Address::resolve(endpoint).front();
+  return address.is_loopback() || address.is_wildcard();
 }
 
-std::optional<Launch> read_slurm_launch() {
-  // A batch script or an interactive shell has the variables of a rank, but no step of its own.
-  constexpr int64_t kFirstSpecialStep = 0xFFFFFFF0;
-  const char* step_name = is_set("SLURM_STEP_ID") ? "SLURM_STEP_ID" : "SLURM_STEPID";
-  const auto step = environment_integer(step_name, std::numeric_limits<int32_t>::min(),
-                                        std::numeric_limits<uint32_t>::max());
-  if (!is_set("SLURM_PROCID") || !step || *step < 0 || *step >= kFirstSpecialStep) return {};
-  Launch launch =
-      read_launch("srun", "SLURM_PROCID",
-                  is_set("SLURM_STEP_NUM_TASKS") ? "SLURM_STEP_NUM_TASKS" : "SLURM_NTASKS", nullptr,
-                  {"SLURM_JOB_ID", step_name});
-  const char* hosts_name = is_set("SLURM_STEP_NUM_NODES") ? "SLURM_STEP_NUM_NODES" : "SLURM_NNODES";
-  launch.is_on_one_host = environment_text(hosts_name).value_or("1") == "1";
-  return launch;
+/// A port at MASTER_ADDR, for a job that may span hosts.
+std::optional<Endpoint> master_endpoint(const Launch& launch) {
+  const auto host = environment_text("MASTER_ADDR");
+  if (!host || !launch.has_master || launch.hosts == Hosts::kOne) return {};
+  // PyTorch's store listens at MASTER_PORT, and other jobs' stores at the ports next to it. This
+  // never gives MASTER_PORT itself, and stays below torchrun's 29400 and 29500 and below the ports
+  // that Linux hands to outgoing connections.
+  const int64_t store_port = environment_integer("MASTER_PORT", 0, 65535).value_or(29500);
+  const Endpoint endpoint{*host, static_cast<int>(20000 + store_port % 9000)};
+  if (launch.hosts == Hosts::kUnknown && is_local(endpoint)) return {};
+  return endpoint;
 }
 
-/// Launchers nest (srun starts torchrun), so the innermost kinds come first.
-std::optional<Launch> detect_launch() {
-  if (is_set("NARROWCAST_RANK") || is_set("NARROWCAST_SIZE")) {
-    Launch launch = read_launch(nullptr, "NARROWCAST_RANK", "NARROWCAST_SIZE", nullptr, {});
-    if (launch.size > 1 && !is_set("NARROWCAST_RENDEZVOUS")) {
-      fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_SIZE is ", launch.size,
-           ", but NARROWCAST_RENDEZVOUS is not set: set it to a host:port for rank 0 to listen at");
-    }
-    return launch;
-  }
-  if (is_set("RANK") && is_set("WORLD_SIZE")) {
-    return read_launch("torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE",
-                       {"TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT", "MASTER_PORT"});
-  }
-  if (is_set("OMPI_COMM_WORLD_RANK")) {
-    return read_launch("mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
-                       "OMPI_COMM_WORLD_LOCAL_SIZE",
-                       {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "OMPI_MCA_orte_hnp_uri"});
-  }
-  if (is_set("PMI_RANK") && is_set("MPI_LOCALNRANKS")) {
-    return read_launch("mpirun", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", {});
-  }
-  return read_slurm_launch();
+std::string socket_name_of(const Launch& launch) {
+  const transport::Digest job = transport::sha256(text(geteuid(), launch.launcher, launch.job));
+  transport::Nonce name{};
+  std::copy_n(job.begin(), name.size(), name.begin());
+  return "narrowcast-job-" + transport::to_hex(name);
 }
 
 Meeting meeting_of(const Launch& launch) {
   Meeting meeting;
   meeting.is_held_by_rank_zero = true;
   meeting.token = environment_text("NARROWCAST_TOKEN").value_or("");
-  const auto address = environment_text("NARROWCAST_RENDEZVOUS");
-  if (!launch.is_on_one_host && (!address || meeting.token.empty())) {
-    fail(NCAST_INVALID_ARGUMENT, "this ", launch.launcher, " job spans several hosts, so every ",
-         "rank needs NARROWCAST_RENDEZVOUS (a host:port for rank 0 to listen at) and ",
-         "NARROWCAST_TOKEN (a shared secret)");
+  meeting.endpoint = stated_endpoint(launch);
+  // A world of one meets nobody, and so cannot collide with another at the same address.
+  if (launch.size == 1) return {};
+
+  if (launch.is_own && !meeting.endpoint) {
+    fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_SIZE is ", launch.size,
+         ", but NARROWCAST_RENDEZVOUS is not set: set it to a host:port for rank 0 to listen at");
   }
-  if (address) {
-    try {
-      meeting.endpoint = transport::Endpoint::parse(*address);
-    } catch (const Error& error) {
-      fail(error.status(), "NARROWCAST_RENDEZVOUS: ", error.what());
+  if (!meeting.endpoint) {
+    meeting.endpoint = master_endpoint(launch);
+    meeting.may_resolve_late = meeting.endpoint.has_value();
+    if (meeting.endpoint && meeting.token.empty()) {
+      fail(NCAST_INVALID_ARGUMENT, "the ", launch.size, " ranks meet at MASTER_ADDR (",
+           meeting.endpoint->to_string(),
+           "), which needs a token: set NARROWCAST_TOKEN to the same secret on every rank");
     }
-  } else if (launch.size > 1) {
-    const transport::Digest job = transport::sha256(text(geteuid(), launch.launcher, launch.job));
-    transport::Nonce name{};
-    std::copy_n(job.begin(), name.size(), name.begin());
-    meeting.socket_name = "narrowcast-job-" + transport::to_hex(name);
   }
+  if (launch.hosts == Hosts::kSeveral && (!meeting.endpoint || meeting.token.empty())) {
+    fail(NCAST_INVALID_ARGUMENT, "the ", launch.size, " ranks span several hosts, so every rank ",
+         "needs NARROWCAST_RENDEZVOUS (a host:port for rank 0 to listen at) and NARROWCAST_TOKEN ",
+         "(a shared secret)");
+  }
+  if (!meeting.endpoint) meeting.socket_name = socket_name_of(launch);
   return meeting;
 }
 
 }  // namespace
 
 void follow_launcher(Settings& settings) {
-  const std::optional<Launch> launch = detect_launch();
-  if (!launch) return;
-  settings.rank = launch->rank;
-  settings.size = launch->size;
-  settings.meeting = meeting_of(*launch);
+  const Launch launch = innermost_launch(launched_ancestors());
+  if (!launch.launcher.empty()) {
+    NARROWCAST_LOG(kInfo, kJoin, launch.rank)
+        << "is one of " << launch.size << ", according to " << launch.launcher;
+  }
+  // Not a line of the log, which is off by default: a job may be about to train on a part of its
+  // data.
+  static std::atomic<bool> has_given_notice{false};
+  if (!launch.notice.empty() && !has_given_notice.exchange(true)) {
+    std::fprintf(stderr, "narrowcast: %s.\n", launch.notice.c_str());
+  }
+  settings.rank = launch.rank;
+  settings.size = launch.size;
+  settings.meeting = meeting_of(launch);
 }
 
 }  // namespace narrowcast::collective

@@ -4,9 +4,8 @@
 
 namespace narrowcast::collective {
 
-/// Sets the rank, the size and the meeting from Narrowcast's own variables or from those of
-/// torchrun, mpirun or srun. Outside any launcher it changes nothing. Throws
-/// NCAST_INVALID_ARGUMENT.
+/// Sets the rank, the size and the meeting as the innermost launcher has them. Outside any launcher
+/// that is a world of one. Throws NCAST_INVALID_ARGUMENT.
 void follow_launcher(Settings& settings);
 
 }  // namespace narrowcast::collective

@@ -17,6 +17,8 @@ struct Meeting {
   std::string token;
   /// Whether rank 0 does the listening, so that the others may be early.
   bool is_held_by_rank_zero = false;
+  /// Whether to wait for the host's name to resolve. A pod's does only once the pod is running.
+  bool may_resolve_late = false;
 };
 
 /// All that a rank needs to join.

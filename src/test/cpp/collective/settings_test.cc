@@ -2,25 +2,14 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-#include <sstream>
+#include "collective/variables.h"
 
 namespace narrowcast::collective {
 namespace {
 
 /// Resolves the default options with "NAME=value ..." in the environment.
 Settings resolve_with(const std::string& variables) {
-  struct Environment {
-    std::vector<std::string> names;
-    ~Environment() {
-      for (const std::string& name : names) unsetenv(name.c_str());
-    }
-  } environment;
-  std::istringstream list(variables);
-  for (std::string name, value; std::getline(list >> std::ws, name, '=') && list >> value;) {
-    environment.names.push_back(name);
-    setenv(name.c_str(), value.c_str(), 1);
-  }
+  const Variables environment(variables);
   return resolve_settings({});
 }
 
@@ -60,7 +49,48 @@ TEST(Settings, AJobOnSeveralHostsIsToldWhatToSet) {
   EXPECT_EQ(resolve_with(job + " NARROWCAST_TOKEN=t").meeting.token, "t");
 }
 
+TEST(Settings, PodsMeetAtTheMasterGivenAToken) {
+  const std::string pod = "RANK=1 WORLD_SIZE=2 MASTER_ADDR=job-master-0 MASTER_PORT=23456";
+  expect_refusal(pod, "set NARROWCAST_TOKEN");
+  const auto place_of = [](const std::string& variables) {
+    const Meeting meeting = resolve_with(variables + " NARROWCAST_TOKEN=t").meeting;
+    return meeting.endpoint ? meeting.endpoint->to_string() : "this host";
+  };
+  EXPECT_EQ(place_of(pod), "job-master-0:25456");
+  EXPECT_EQ(place_of(pod + " MASTER_ADDR=fd00::1 MASTER_PORT=29500"), "[fd00::1]:22500");
+  EXPECT_EQ(place_of(pod + " TORCHELASTIC_RUN_ID=a LOCAL_WORLD_SIZE=1"), "job-master-0:25456");
+  EXPECT_EQ(place_of(pod + " NARROWCAST_RENDEZVOUS=a:1"), "a:1");
+  EXPECT_EQ(place_of(pod + " LOCAL_WORLD_SIZE=2"), "this host");
+  EXPECT_EQ(place_of(pod + " MASTER_ADDR=127.0.0.1"), "this host");
+}
+
+TEST(Settings, AJobKeepsAwayFromTheRendezvousOfTheJobAroundIt) {
+  const Meeting inner = resolve_with(
+                            "NARROWCAST_RANK=0 NARROWCAST_SIZE=1 NARROWCAST_RENDEZVOUS=127.0.0.1:9 "
+                            "NARROWCAST_RUN=127.0.0.1:9 NARROWCAST_TOKEN=t PMI_RANK=1 PMI_SIZE=2")
+                            .meeting;
+  EXPECT_FALSE(inner.endpoint);
+  EXPECT_FALSE(inner.socket_name.empty());
+}
+
+TEST(Settings, SignsOfSeveralRanksNeverMakeAWorldOfOne) {
+  for (const std::string sign : {"WORLD_SIZE=2", "RANK=1", "LOCAL_RANK=1", "PMI_SIZE=2", "PMI_ID=1",
+                                 "OMPI_COMM_WORLD_SIZE=2", "SLURM_PROCID=1"}) {
+    expect_refusal(sign, sign);
+    EXPECT_EQ(resolve_with(sign + " NARROWCAST_RANK=0 NARROWCAST_SIZE=1").size, 1);
+  }
+  for (const std::string rank : {"PMI_RANK", "PMIX_RANK"}) {
+    expect_refusal(rank + "=0", "set it to the number of ranks");
+    expect_refusal(rank + "=0 RANK=0 WORLD_SIZE=1", "set it to the number of ranks");
+    EXPECT_EQ(resolve_with(rank + "=2 NARROWCAST_SIZE=3").rank, 2);
+  }
+  EXPECT_EQ(resolve_with("RANK=captain").size, 1);
+}
+
 TEST(Settings, BadValuesAreNamed) {
+  expect_refusal("NARROWCAST_SIZE=2", "NARROWCAST_RANK is not");
+  expect_refusal("NARROWCAST_SIZE=2 PMI_RANK=0 PMI_SIZE=3", "PMI_RANK is a rank of 3");
+  expect_refusal("PMI_RANK=first PMI_SIZE=3", "\"first\"");
   expect_refusal("NARROWCAST_RANK=0", "NARROWCAST_SIZE is not");
   expect_refusal("NARROWCAST_RANK=0 NARROWCAST_SIZE=2", "NARROWCAST_RENDEZVOUS is not set");
   expect_refusal("NARROWCAST_RANK=1 NARROWCAST_SIZE=1", "has ranks 0 to 0");
