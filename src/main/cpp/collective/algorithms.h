@@ -24,6 +24,8 @@ struct Algorithm {
   /// can inherit it. The calls that it makes never come back to a user's algorithm.
   std::function<void(Communicator&, const Request&)> users_run = nullptr;
   bool is_inherited = false;
+  /// Whether its arithmetic is another library's, so that choosing it counts as naming auto.
+  bool implies_auto = false;
 
   bool is_users() const { return users_run != nullptr; }
 };

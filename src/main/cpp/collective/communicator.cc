@@ -71,8 +71,11 @@ void Communicator::run(const Request& request, const RecentCalls::Key* key) {
   const Arithmetic arithmetic = plan_arithmetic(request, size());
   const int index = select(request);
   const Algorithm& algorithm = algorithms_[index];
-  if (algorithm.check) algorithm.check(request, mesh_->layout());
-  PreparedCall prepared{request, arithmetic, Signature::of(request, size()), &algorithm};
+  PreparedCall prepared{request, arithmetic, {}, &algorithm};
+  Accumulate& accumulate = prepared.request.reduction.accumulate;
+  if (algorithm.implies_auto && accumulate == Accumulate::kDefault) accumulate = Accumulate::kAuto;
+  if (algorithm.check) algorithm.check(prepared.request, mesh_->layout());
+  prepared.signature = Signature::of(prepared.request, size());
   if (algorithm.is_users()) {
     prepared.signature.set_users_algorithm(algorithm.name);
   } else {

@@ -15,11 +15,13 @@ void add_device_algorithms(AlgorithmTable& table, const std::unique_ptr<DeviceEn
   using A = DeviceAlgorithm;
   using C = Collective;
   const auto add = [&](A algorithm, C collective) {
-    table.add({name_of(algorithm), collective, true,
-               [&engine, algorithm](Call& call) { engine->run(algorithm, call); },
-               [&engine, algorithm](const Request& request, const transport::Layout&) {
-                 engine->check(algorithm, request);
-               }});
+    Algorithm entry{name_of(algorithm), collective, true,
+                    [&engine, algorithm](Call& call) { engine->run(algorithm, call); },
+                    [&engine, algorithm](const Request& request, const transport::Layout&) {
+                      engine->check(algorithm, request);
+                    }};
+    entry.implies_auto = algorithm == A::kNccl;
+    table.add(std::move(entry));
   };
   add(A::kAllPairPacket, C::kAllReduce);
   for (const C collective : {C::kAllReduce, C::kReduce, C::kReduceScatter}) {

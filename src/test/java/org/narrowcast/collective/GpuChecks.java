@@ -252,7 +252,7 @@ final class GpuChecks {
       Tensor share = arena.junk(FLOAT16, 2, 0);
       world.reduceScatter(data, share, Reduction.sum());
       assertThat(share.toFloatArray()).containsExactly(rank + 1, 0);
-      world.allReduce(share, Reduction.sum());
+      world.allReduce(share, rank == 0 ? Reduction.sum() : Reduction.sum().auto());
       world.reduce(share, Reduction.max(), 0);
       assertThat(share.toFloatArray()).containsExactly(size * (size + 1) / 2f, 0);
     }
