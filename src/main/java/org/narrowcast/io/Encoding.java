@@ -57,10 +57,11 @@ record Encoding(
 
   /** Fills flat floats, on any device, with the values from {@code first} on. */
   void read(long first, Tensor target) throws IOException {
-    // Narrower floats take no float32 scales, but each of their values is an e4m3 value.
-    DataType type = codes.type().bits() < 8 ? DataType.FLOAT8_E4M3FN : codes.type();
-    try (Tensor all = Tensor.zeros(type, target.device(), target.count())) {
-      codes.read(first, all);
+    // Only an MX scheme takes 4-bit codes as they are, but each of their values is an e4m3 value.
+    Plane plane =
+        codes.type().bits() == 4 && mxScheme() == null ? Rearranged.widened(codes) : codes;
+    try (Tensor all = Tensor.zeros(plane.type(), target.device(), target.count())) {
+      plane.read(first, all);
       for (long done = 0; done < all.count(); ) {
         Span span = spanAt(first + done, all.count() - done);
         long end = done + span.rows() * span.columns();
@@ -68,6 +69,10 @@ record Encoding(
         done = end;
       }
     }
+  }
+
+  private @Nullable Quantization mxScheme() {
+    return scheme != null && scheme.scaleType() == DataType.FLOAT8_E8M0FNU ? scheme : null;
   }
 
   /** Values that can be decoded as a matrix of their own, and the index of their first scale. */
@@ -108,8 +113,10 @@ record Encoding(
       decodeAsymmetric(span, zeroPoints, spanCodes, values);
       return;
     }
-    Quantization blocks = Quantization.parse(spanCodes.type() + "/" + span.blockName());
-    try (Tensor spanScales = Tensor.zeros(DataType.FLOAT32, values.device(), span.scaleCount())) {
+    Quantization mx = mxScheme();
+    Quantization blocks =
+        mx != null ? mx : Quantization.parse(spanCodes.type() + "/" + span.blockName());
+    try (Tensor spanScales = Tensor.zeros(blocks.scaleType(), values.device(), span.scaleCount())) {
       scales.read(span.firstScale(), spanScales);
       QuantizedTensor.wrap(blocks, spanCodes.reshape(span.rows(), span.columns()), spanScales)
           .copyTo(values);

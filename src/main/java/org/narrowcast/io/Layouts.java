@@ -21,8 +21,8 @@ final class Layouts {
   private static final long NVFP4_BLOCK = 16;
   private static final long DEEPSEEK_TILE = 128;
 
-  /** Makes a transposed read fetch 128 bytes of each stored row, and not 16. */
-  private static final long TRANSPOSED_ROWS = 256;
+  /** Each transposed read passes over a whole matrix. More rows would take too much memory. */
+  private static final long TRANSPOSED_ROWS = 128;
 
   private static final List<String> MX_SCHEMES = List.of("mxfp8", "mxfp4");
 

@@ -10,6 +10,11 @@ final class Rearranged {
   /** Every e2m1 value is an e4m3 value too, and whole bytes are easier to move. */
   private static final byte[] E2M1_AS_E4M3 = new byte[16];
 
+  private static final short[] PAIRS_AS_E4M3 = new short[256];
+
+  /** What is transposed at once, so that it stays in a core's cache. */
+  private static final int BAND_BYTES = 1 << 16;
+
   private static final int TILE_ROWS = 128;
   private static final int TILE_COLUMNS = 4;
 
@@ -17,6 +22,10 @@ final class Rearranged {
     for (int code = 0; code < E2M1_AS_E4M3.length; code++) {
       double value = DataType.FLOAT4_E2M1FN.decode(code);
       E2M1_AS_E4M3[code] = (byte) DataType.FLOAT8_E4M3FN.encode(value);
+    }
+    for (int pair = 0; pair < PAIRS_AS_E4M3.length; pair++) {
+      PAIRS_AS_E4M3[pair] =
+          (short) (E2M1_AS_E4M3[pair >> 4] << 8 | Byte.toUnsignedInt(E2M1_AS_E4M3[pair & 0xF]));
     }
   }
 
@@ -65,10 +74,10 @@ final class Rearranged {
    * columns, each stored as 32 lines that hold the rows r, r + 32, r + 64 and r + 96.
    */
   static Plane untiled(Plane scales, long columns) {
-    int bandBytes = Math.toIntExact(TILE_ROWS * roundUp(columns, TILE_COLUMNS));
     return new Plane(
         scales.type(),
         (offset, target) -> {
+          int bandBytes = Math.toIntExact(TILE_ROWS * roundUp(columns, TILE_COLUMNS));
           for (long at = offset; target.hasRemaining(); ) {
             long band = at / columns / TILE_ROWS;
             byte[] tiles = scales.bytes().read(band * bandBytes, bandBytes);
@@ -83,48 +92,69 @@ final class Rearranged {
         });
   }
 
+  /** Shows e2m1 codes as e4m3 codes. Reads start at even offsets. */
+  static Plane widened(Plane codes) {
+    return new Plane(
+        DataType.FLOAT8_E4M3FN,
+        (offset, target) -> {
+          // The pairs are read into the end of the target, which is the last to be overwritten.
+          ByteBuffer wide = target.slice().order(ByteOrder.LITTLE_ENDIAN);
+          int count = wide.limit();
+          int pairs = count / 2;
+          codes.bytes().read(offset / 2, wide.duplicate().position(pairs));
+          for (int i = 0; i < pairs; i++) {
+            wide.putShort(2 * i, PAIRS_AS_E4M3[Byte.toUnsignedInt(wide.get(pairs + i))]);
+          }
+          if (count % 2 != 0) {
+            wide.put(count - 1, E2M1_AS_E4M3[wide.get(count - 1) & 0xF]);
+          }
+          target.position(target.limit());
+        });
+  }
+
   /**
-   * Transposes each matrix of a stack of bytes or of e2m1 codes. A read visits every stored row of
-   * its matrix, so it should cover many of the new rows.
+   * Transposes each matrix of a stack of bytes or of e2m1 codes, whose rows fill whole bytes. A
+   * read passes over the whole of its matrix, so it should cover many of the new rows.
    */
   static Plane transposed(Plane stack, long rows, long columns) {
-    boolean packed = stack.type() == DataType.FLOAT4_E2M1FN;
     return new Plane(
-        packed ? DataType.FLOAT8_E4M3FN : stack.type(),
+        stack.type().bits() < 8 ? DataType.FLOAT8_E4M3FN : stack.type(),
         (offset, target) -> {
           for (long at = offset; target.hasRemaining(); ) {
-            long start = at / (rows * columns) * rows * columns;
-            long from = at - start;
+            long from = at % (rows * columns);
             int count = (int) Math.min(target.remaining(), rows * columns - from);
-            long first = from / rows;
-            int width = (int) ((from + count - 1) / rows - first + 1);
-            int place = target.position();
-            for (long row = 0; row < rows; row++) {
-              long element = start + row * columns + first;
-              byte[] run =
-                  packed ? widened(stack, element, width) : stack.bytes().read(element, width);
-              for (int i = 0; i < width; i++) {
-                long index = (first + i) * rows + row - from;
-                if (index >= 0 && index < count) {
-                  target.put(place + (int) index, run[i]);
-                }
-              }
-            }
-            target.position(place + count);
+            ByteSource matrix = stack.bytes().from(stack.type().byteSize(at - from));
+            ByteBuffer part = target.slice(target.position(), count);
+            transpose(new Plane(stack.type(), matrix), rows, columns, from, part);
+            target.position(target.position() + count);
             at += count;
           }
         });
   }
 
-  private static byte[] widened(Plane codes, long first, int count) throws IOException {
-    int skipped = (int) (first % 2);
-    byte[] pairs = codes.bytes().read(first / 2, (skipped + count + 1) / 2);
-    byte[] wide = new byte[count];
-    for (int i = 0; i < count; i++) {
-      int at = skipped + i;
-      wide[i] = E2M1_AS_E4M3[(pairs[at / 2] >> (at % 2 * 4)) & 0xF];
+  /** Fills the target with a matrix's transpose, from its element {@code from} on. */
+  private static void transpose(Plane matrix, long rows, long columns, long from, ByteBuffer target)
+      throws IOException {
+    boolean packed = matrix.type().bits() < 8;
+    int rowBytes = Math.toIntExact(matrix.type().byteSize(columns));
+    int bandRows = (int) Math.min(rows, Math.max(1, BAND_BYTES / rowBytes));
+    byte[] band = new byte[bandRows * rowBytes];
+    long end = from + target.limit();
+    for (long top = 0; top < rows; top += bandRows) {
+      int height = (int) Math.min(bandRows, rows - top);
+      matrix.bytes().read(top * rowBytes, ByteBuffer.wrap(band, 0, height * rowBytes));
+      for (long column = from / rows; column * rows < end; column++) {
+        long start = column * rows + top;
+        int last = (int) Math.max(0, Math.min(height, end - start));
+        int place = (int) (packed ? column / 2 : column);
+        int shift = (int) (column % 2 * 4);
+        for (int row = (int) Math.min(height, Math.max(0, from - start)); row < last; row++) {
+          byte code = band[row * rowBytes + place];
+          target.put(
+              (int) (start - from + row), packed ? E2M1_AS_E4M3[(code >> shift) & 0xF] : code);
+        }
+      }
     }
-    return wide;
   }
 
   /** Returns float32 scales: each block's own, times or over the one of the whole tensor. */

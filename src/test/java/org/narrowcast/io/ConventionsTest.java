@@ -261,6 +261,19 @@ class ConventionsTest {
   }
 
   @Test
+  void aMatrixOfManyBandsIsTransposed() throws IOException {
+    Shard shard = Shard.of("p_blocks U8 2100x2x16; p_scales E8M0_AS_U8 2100x2");
+    assertValues(
+        shard,
+        "p",
+        "64x2100",
+        i -> {
+          int stored = i % 2100 * 64 + i / 2100;
+          return shard.nibble("p_blocks", stored) * shard.at("p_scales", stored / 32);
+        });
+  }
+
+  @Test
   void modelOptsExpertsArePackedAndScaledAlongTheOtherAxis() throws IOException {
     Shard fp8 = Shard.of("m.p F8_E4M3 2x6x6; m.p_weight_scale F32 2x6");
     assertValues(

@@ -123,6 +123,14 @@ class ModelFolderTest {
   }
 
   @Test
+  void aNamedFileIsNotAModel() throws IOException {
+    Path file = in.resolve("model.safetensors");
+    assertThat(Run.of("convert", file, file, "--to", "mxfp8").succeeds())
+        .contains("5 tensors as mxfp8", "config.json is unchanged");
+    assertThat(in.resolve("config.json")).hasContent(CONFIG);
+  }
+
+  @Test
   void anotherSchemeIsAnnounced() throws IOException {
     assertThat(Run.of("convert", in, out, "--to", "e5m2/16").succeeds())
         .contains("only Narrowcast");

@@ -2,6 +2,7 @@ package org.narrowcast.cli.write;
 
 import java.io.IOException;
 import java.io.PrintWriter;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -80,10 +81,23 @@ public final class ConvertCommand implements Callable<Integer> {
       if (model != null) {
         plan.writeAndCommit(model, to.scheme(), workers);
       } else {
+        noteOutdatedConfig(file, plan);
         plan.writeAndCommit(workers);
       }
       PlanReport.addTo(new Table("ll"), plan).print(spec.commandLine().getOut());
     }
     return ExitCode.OK;
+  }
+
+  /** A loader that reads a file under a config that no longer describes it gets garbage. */
+  private void noteOutdatedConfig(TensorFile file, Plan plan) {
+    boolean changesScales =
+        plan.outputs().stream()
+            .anyMatch(
+                result ->
+                    to.isScaled() || file.tensor(result.name()).orElseThrow().stored().size() > 1);
+    if (changesScales && Files.exists(out.path().resolveSibling("config.json"))) {
+      plan.notes().add("config.json is unchanged; to update it, convert a folder to a folder");
+    }
   }
 }
