@@ -83,9 +83,10 @@ struct ReducePlan {
 
   /// Whether it is an exact sum that can be found from a lower and an upper bound: where both cast
   /// to one code, so does all between them. That fails if -1e9 and 1e9 both become NaN.
+  /// The kernels hold the divisor in float32.
   HOST_DEVICE bool is_bounded_sum() const {
     return method == Method::kExactFloats && has_vector_path(input) && has_vector_path(output) &&
-           !output.overflows_to_nan();
+           !output.overflows_to_nan() && divisor() <= 1 << 24;
   }
 
   HOST_DEVICE Narrowing narrowing() const {

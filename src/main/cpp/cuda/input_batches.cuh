@@ -1,28 +1,42 @@
 #pragma once
 
-#include <type_traits>
-
 namespace narrowcast::cuda {
 
-/// Calls `body(source(k))` for each input in order, with several loads in flight before the first
-/// is used.
-template <class Source, class Body>
-__device__ __forceinline__ void for_each_input(int input_count, const Source& source,
-                                               const Body& body) {
+/// Takes `source(k)` of each input in order, with up to `kBatch` loads in flight before the first
+/// is used: whole batches go to `take_batch` as an array, and the rest to `take_one`.
+template <int kBatch, class Source, class TakeBatch, class TakeOne>
+__device__ __forceinline__ void for_each_batch(int input_count, const Source& source,
+                                               const TakeBatch& take_batch,
+                                               const TakeOne& take_one) {
+  decltype(source(0)) codes[kBatch];
   int next = 0;
-  const auto take_batches = [&](auto size) {
 #pragma unroll 1
-    for (; next + size.value <= input_count; next += size.value) {
-      decltype(source(0)) codes[size.value];
+  for (; next + kBatch <= input_count; next += kBatch) {
 #pragma unroll
-      for (int k = 0; k < size.value; ++k) codes[k] = source(next + k);
+    for (int k = 0; k < kBatch; ++k) codes[k] = source(next + k);
+    take_batch(codes);
+  }
+  const int rest = input_count - next;
 #pragma unroll
-      for (int k = 0; k < size.value; ++k) body(codes[k]);
-    }
+  for (int k = 0; k < kBatch - 1; ++k) {
+    if (k < rest) codes[k] = source(next + k);
+  }
+#pragma unroll
+  for (int k = 0; k < kBatch - 1; ++k) {
+    if (k >= rest) return;
+    take_one(codes[k]);
+  }
+}
+
+/// The same, where all go to `take`.
+template <int kBatch = 4, class Source, class Take>
+__device__ __forceinline__ void for_each_input(int input_count, const Source& source,
+                                               const Take& take) {
+  const auto take_batch = [&](const auto& batch) {
+#pragma unroll
+    for (const auto& codes : batch) take(codes);
   };
-  take_batches(std::integral_constant<int, 4>{});
-  take_batches(std::integral_constant<int, 2>{});
-  if (next < input_count) body(source(next));
+  for_each_batch<kBatch>(input_count, source, take_batch, take);
 }
 
 }  // namespace narrowcast::cuda

@@ -25,7 +25,7 @@ HOST_DEVICE double excess_of(double a, double b, double sum) {
 HOST_DEVICE double add_to_odd(double a, double b) {
   const double sum = a + b;
   const double excess = excess_of(a, b, sum);
-  const uint64_t inexact = (excess < 0) | (excess > 0) ? 1 : 0;
+  const uint64_t inexact = __builtin_fabs(excess) > 0 ? 1 : 0;
   const uint64_t grew = (excess > 0) == (sum > 0) ? inexact : 0;
   return bit_cast<double>((bit_cast<uint64_t>(sum) - grew) | inexact);
 }
@@ -58,6 +58,19 @@ struct CompensatedSum {
         add_exactly(__builtin_fma(estimate, divisor, -whole), excess_of(sum, -excess, whole));
     const bool may_underflow = is_tiny(whole) | is_tiny(remainder);
     return {estimate, nan_unless(!may_underflow, remainder / divisor)};
+  }
+
+  /// The product with a power of two that is at most 1.
+  HOST_DEVICE CompensatedSum scaled(double factor) const {
+    const bool may_underflow = is_tiny(sum) | is_tiny(excess);
+    return {sum * factor, nan_unless(!may_underflow, excess * factor)};
+  }
+
+  HOST_DEVICE CompensatedSum divided_by(int32_t count) const {
+    if (count == 1) return *this;
+    if ((count & (count - 1)) != 0) return over(count);
+    return scaled(bit_cast<double>(
+        static_cast<uint64_t>(1023 - highest_bit(static_cast<uint64_t>(count))) << 52));
   }
 
   HOST_DEVICE double nearest() const { return sum - excess; }

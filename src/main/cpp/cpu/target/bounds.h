@@ -65,16 +65,6 @@ struct WideBounds {
     low.add(up, term.low);
     high.add(up, term.high);
   }
-
-  HWY_INLINE void multiply(const Upward& up, Doubles factor) {
-    low.multiply(up, factor);
-    high.multiply(up, factor);
-  }
-
-  HWY_INLINE void divide(const Upward& up, Doubles divisor) {
-    low.divide(up, divisor);
-    high.divide(up, divisor);
-  }
 };
 
 HWY_INLINE bool are_tight(const WideBounds& a, const WideBounds& b, const WideBounds& c,
@@ -86,25 +76,31 @@ HWY_INLINE bool are_tight(const WideBounds& a, const WideBounds& b, const WideBo
                      hn::And(hn::And(tight(a), tight(b)), hn::And(tight(c), tight(d))));
 }
 
-// The ends are float32 values whose casts are those of the bounds. Wide bounds are rounded to
-// nearest here, so they serve a float32 output only.
-
-HWY_INLINE Floats upper_end(const Bounds<Floats>& bounds) { return bounds.upper; }
-
-HWY_INLINE Floats upper_end(const WideBounds& bounds) {
-  return to_floats({bounds.low.upper, bounds.high.upper});
-}
-
-template <class Bound>
-HWY_INLINE Floats lower_end(const Bound& bounds) {
+/// Two float32 vectors whose casts are those of a vector's bounds.
+struct Ends {
   Floats lower;
-  if constexpr (std::is_same_v<Bound, WideBounds>) {
-    lower = to_floats({bounds.low.lower(), bounds.high.lower()});
-  } else {
-    lower = bounds.lower();
-  }
-  // Below a negative number all is negative, and so is a zero below -0.
-  return hn::OrAnd(lower, upper_end(bounds), splat_bits(kSignMask));
+  Floats upper;
+
+  /// Below a negative number all is negative, and so is a zero below -0.
+  HWY_INLINE Ends(Floats low, Floats high)
+      : lower(hn::OrAnd(low, high, splat_bits(kSignMask))), upper(high) {}
+
+  HWY_INLINE explicit Ends(const Bounds<Floats>& bounds) : Ends(bounds.lower(), bounds.upper) {}
+
+  /// Rounds to nearest, so it serves a float32 output only. `ReducePlan::can_divide_in` says why
+  /// the division's own rounding does no harm.
+  HWY_INLINE Ends(const WideBounds& bounds, Doubles divisor)
+      : Ends(to_floats({bounds.low.lower() / divisor, bounds.high.lower() / divisor}),
+             to_floats({bounds.low.upper / divisor, bounds.high.upper / divisor})) {}
+};
+
+/// A finite `sum` over a small whole `divisor`, to nearest, in a fifth of a division's time.
+///
+/// The estimate's remainder is exact, so the correction is off by some 2^-53 of a step. Such a
+/// quotient is never that near to a tie.
+HWY_INLINE Doubles divide_finite(Doubles sum, Doubles divisor, Doubles inverse) {
+  const Doubles estimate = sum * inverse;
+  return hn::NegMulAdd(hn::MulSub(estimate, divisor, sum), inverse, estimate);
 }
 
 }  // namespace narrowcast::cpu::NARROWCAST_TARGET

@@ -46,7 +46,8 @@ bool narrow_block(CompensatedBlock& block, int64_t count) {
 inline bool finish_compensated(CompensatedBlock& block, int32_t divisor, Narrowing narrowing,
                                int64_t count) {
   for (int64_t i = 0; i < count && divisor != 1; ++i) {
-    const CompensatedSum average = CompensatedSum{block.sums[i], block.excesses[i]}.over(divisor);
+    const CompensatedSum average =
+        CompensatedSum{block.sums[i], block.excesses[i]}.divided_by(divisor);
     block.sums[i] = average.sum;
     block.excesses[i] = average.excess;
   }

@@ -100,19 +100,23 @@ class BoundedSum {  // NOLINT(clang-analyzer-optin.performance.Padding): it live
   /// Casts the bounds, and writes the `size` results that start at element `at`.
   HWY_INLINE void write(const GroupBounds& bounds, int64_t at, int64_t size, char* output,
                         bool stream) const {
-    const auto& [a, b, c, d] = bounds.quarters;
+    const Bound* sums = bounds.quarters;
     const bool is_usual = size == kGroup && !bounds.are_void;
-    const Group upper_ends{upper_end(a), upper_end(b), upper_end(c), upper_end(d)};
     if constexpr (kIsWide) {
-      if (HWY_LIKELY(is_usual && are_tight(a, b, c, d))) {
-        return store_group(upper_ends, output + at * Out::kBytes, stream);
+      if (HWY_LIKELY(is_usual && are_tight(sums[0], sums[1], sums[2], sums[3]))) {
+        return store_group(
+            {result_of(sums[0]), result_of(sums[1]), result_of(sums[2]), result_of(sums[3])},
+            output + at * Out::kBytes, stream);
       }
     }
+    const Ends a = ends_of(sums[0]);
+    const Ends b = ends_of(sums[1]);
+    const Ends c = ends_of(sums[2]);
+    const Ends d = ends_of(sums[3]);
     alignas(64) char lower[kGroup * Out::kBytes];
     alignas(64) char upper[kGroup * Out::kBytes];
-    const int64_t index = job_.first_index + at;
-    out_.downcast({lower_end(a), lower_end(b), lower_end(c), lower_end(d)}, lower, index, false);
-    out_.downcast(upper_ends, upper, index, false);
+    out_.downcast({a.lower, b.lower, c.lower, d.lower}, lower, job_.first_index + at, false);
+    out_.downcast({a.upper, b.upper, c.upper, d.upper}, upper, job_.first_index + at, false);
     Words difference = splat<int32_t>(0);
     for (int64_t byte = 0; byte < kGroup * Out::kBytes; byte += kVectorBytes) {
       difference = difference | as<int32_t>(load_vector(lower + byte) ^ load_vector(upper + byte));
@@ -166,13 +170,28 @@ class BoundedSum {  // NOLINT(clang-analyzer-optin.performance.Padding): it live
       group = reader.read(codes);
       for_each_quarter<kFirst>([&](auto q) { sums[q].add(up, term_of<q.value>(group, codes)); });
     }
-    if (!inverse_is_exact_) {
-      for_each_quarter<kFirst>([&](auto q) { sums[q].divide(up, splat<Real>(divisor_)); });
-    } else if (inverse_ != 1) {
-      for_each_quarter<kFirst>([&](auto q) { sums[q].multiply(up, splat<Real>(inverse_)); });
+    if constexpr (!kIsWide) {
+      if (!inverse_is_exact_) {
+        for_each_quarter<kFirst>([&](auto q) { sums[q].divide(up, splat<float>(divisor_)); });
+      } else if (inverse_ != 1) {
+        for_each_quarter<kFirst>([&](auto q) { sums[q].multiply(up, splat<float>(inverse_)); });
+      }
     }
     for_each_quarter<kFirst>([&](auto q) { bounds.quarters[q].assign(sums[q]); });
     bounds.are_void = reader.misread();
+  }
+
+  HWY_INLINE Floats result_of(const WideBounds& tight) const {
+    const auto divide = [this](Doubles sum) {
+      return divisor_ == 1 ? sum
+                           : divide_finite(sum, splat<double>(divisor_), splat<double>(inverse_));
+    };
+    return to_floats({divide(tight.low.upper), divide(tight.high.upper)});
+  }
+
+  HWY_INLINE Ends ends_of(const Bounds<Floats>& divided) const { return Ends(divided); }
+  HWY_INLINE Ends ends_of(const WideBounds& sums) const {
+    return Ends(sums, splat<double>(divisor_));
   }
 
   HWY_INLINE const char* codes_at(int k, int64_t at) const {

@@ -40,12 +40,6 @@ class Upward {
   HWY_INLINE Doubles subtract(Doubles a, Doubles b) const {
     return Doubles{_mm512_fnmadd_round_pd(b.raw, _mm512_set1_pd(1), a.raw, kUp)};
   }
-  HWY_INLINE Doubles multiply(Doubles a, Doubles b) const {
-    return Doubles{_mm512_mul_round_pd(a.raw, b.raw, kUp)};
-  }
-  HWY_INLINE Doubles divide(Doubles a, Doubles b) const {
-    return Doubles{_mm512_div_round_pd(a.raw, b.raw, kUp)};
-  }
 
  private:
   static constexpr int kUp = _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC;

@@ -40,14 +40,6 @@ struct TileInputs {
   __device__ const void* operator[](int k) const { return places.at[k] + offset; }
 };
 
-/// The place of the pack that lies `at` bytes into a tile of elements with `parts` real values.
-__device__ __forceinline__ PackPlace<TileInputs> place_in(const Places& sources, const Tile& tile,
-                                                          int parts, int width, int at) {
-  const int first = at / width;
-  return {
-      {sources, tile.source_offset}, first, tile.count * parts - first, tile.index * parts + first};
-}
-
 /// Folds a pack of each source at a time, with `reduce(source, position)`.
 template <class Reduce>
 __device__ __forceinline__ void fold_packs(const Places& sources, const Places& targets,
@@ -88,24 +80,28 @@ struct FloatFold {
   }
 };
 
-/// A plan that `BoundedReducer::serves`, with inputs and outputs of `kWidth` bytes.
-template <int kWidth>
-struct BoundedFold {
+/// A plan that a reducer of `exact_reducer.cuh` serves, with inputs and outputs of `kWidth` bytes.
+template <class Reducer, int kWidth>
+struct TrueFold {
   static constexpr bool kIsPlain = true;
 
-  BoundedReducer reducer;
+  Reducer reducer;
 
   __device__ __forceinline__ void fold(const Places& sources, const Places& targets,
                                        const Tile& tile) const {
     constexpr int kCount = 16 / kWidth;
-    const int parts = reducer.plan.parts;
-    const int bytes = tile.count * parts * kWidth;
-    const int aligned_bytes = is_aligned(sources, tile.source_offset) ? bytes : 0;
-    fold_packs(sources, targets, tile, bytes, [&](const auto& source, int at) {
-      const auto place = place_in(sources, tile, parts, kWidth, at);
-      if (at + 16 > aligned_bytes) return reducer.reduce<kWidth, kWidth, kCount>(source, place);
-      return reducer.reduce<kWidth, kWidth, kCount>(
-          [&](int k) { return whole_pack(sources, k, tile.source_offset + at); }, place);
+    const int values = tile.count * reducer.plan.parts;
+    const int aligned_bytes = is_aligned(sources, tile.source_offset) ? values * kWidth : 0;
+    fold_packs(sources, targets, tile, values * kWidth, [&](const auto&, int at) {
+      const int first = at / kWidth;
+      const PackPlace<TileInputs> place{{sources, tile.source_offset},
+                                        first,
+                                        values - first,
+                                        tile.index * reducer.plan.parts + first};
+      if (at + 16 > aligned_bytes) return reduce_anywhere<kWidth, kWidth, kCount>(reducer, place);
+      const auto aligned = [&](int k) { return whole_pack(sources, k, tile.source_offset + at); };
+      const auto codes = reducer.template propose<kWidth, kWidth, kCount>(aligned, place.index);
+      return codes.agree() ? codes.upper : settle<kWidth, kWidth>(reducer.plan, place, codes);
     });
   }
 };
@@ -124,12 +120,6 @@ struct GeneralFold {
     if (id == NCAST_INT64) return fold_native<int64_t>(sources, targets, tile);
     if (id == NCAST_UINT8) return fold_native<uint8_t>(sources, targets, tile);
     if (id == NCAST_FLOAT64) return fold_native<double>(sources, targets, tile);
-    if (is_true_float64_sum(plan)) {
-      return fold_packs(
-          sources, targets, tile, tile.count * plan.parts * 8, [&](const auto& source, int at) {
-            return sum_float64(plan, source, place_in(sources, tile, plan.parts, 8, at));
-          });
-    }
 
     std::byte* const result = targets.at[0] + tile.target_offset;
     for (int i = threadIdx.x; i < tile.count; i += kCollectiveThreads) {

@@ -95,12 +95,13 @@ void launch_reduction(const Team& team, const collective::Call& call, DeviceAlgo
     return run(WireFold<2>(*wire, job.tiling.tile, hardware_fp8));
   }
   const ReducePlan& plan = call.arithmetic.plain;
+  if (CompensatedReducer::serves(plan)) return run(TrueFold<CompensatedReducer, 8>{{plan}});
   const bool is_bounded = BoundedReducer::serves(plan);
   if (!(is_bounded || plan.runs_in_float32()) || plan.input.bits != plan.output.format.bits) {
     return run(GeneralFold{plan, stays_native(plan)});
   }
   with_width(plan.input, [&](auto width) {
-    if (is_bounded) return run(BoundedFold<width.value>{{plan, hardware_fp8}});
+    if (is_bounded) return run(TrueFold<BoundedReducer, width.value>{{plan, hardware_fp8}});
     run(FloatFold<width.value>{{plan, hardware_fp8}, plan.parts});
   });
 }

@@ -83,7 +83,7 @@ class QuantizationTest {
             inputs.get(k).scales().copyFrom(input.scales().bytes());
             dequantized.add(input.dequantized());
           }
-          Codes result = ReductionOracle.reduce(reduction, dequantized, FLOAT32);
+          Codes result = ReductionOracle.reduce(reduction.wide(), dequantized, FLOAT32);
           Tensor plain = arena.junk(FLOAT32, result.count(), 0);
           reduction.applyQuantized(inputs, plain);
           result.assertHeldBy(plain, i -> what);

@@ -67,7 +67,7 @@ class AlgorithmsTest {
           try (Tensor data = Tensor.zeros(FLOAT32, device, 100)) {
             data.copyFrom(Samples.floats(world.rank(), 100));
             world.allReduce(data, wide);
-            assertThat(data.toFloatArray()).isEqualTo(Samples.sum(3, 100));
+            assertThat(data.toFloatArray()).isEqualTo(Samples.wideSum(3, 100));
           }
         });
     assertThat(seen).containsExactly(wide, wide, wide);
