@@ -18,7 +18,7 @@
 namespace narrowcast::transport {
 
 /// Raise this with any change to what ranks send each other, or to how they cut up a call.
-inline constexpr uint32_t kProtocolVersion = 2;
+inline constexpr uint32_t kProtocolVersion = 3;
 
 using Nonce = std::array<uint8_t, 16>;
 

@@ -19,14 +19,14 @@ import org.narrowcast.internal.AdoptedNccl;
  *
  * <pre>{@code
  * try (Communicator world = Communicator.fromEnvironment()) {
- *   world.allReduce(gradients, Reduction.avg().wide());
+ *   world.allReduce(gradients, Reduction.avg());
  * }
  * }</pre>
  *
  * <p>Every rank must make the same collective calls in the same order. Tensors count as flat: their
- * shapes are ignored. A reduction folds the ranks' inputs in rank order, so it gives every rank the
- * bits that {@link Reduction#apply} would, whatever the transport or the algorithm. An input and an
- * output must not overlap, unless the method says how it works in place.
+ * shapes are ignored. A reduction gives every rank the bits that {@link Reduction#apply} would give
+ * the ranks' inputs in rank order, whatever the transport or the algorithm. An input and an output
+ * must not overlap, unless the method says how it works in place.
  *
  * <p>No call waits for ever. If the ranks disagree on a call, or one dies, aborts, is interrupted
  * or stays silent for the timeout, every rank gets a {@link CollectiveException}, and so does every
@@ -61,8 +61,9 @@ public final class Communicator implements AutoCloseable {
   /**
    * Joins the ranks that {@code narrowcast run}, mpirun, srun or torchrun started, or that {@code
    * NARROWCAST_RANK}, {@code NARROWCAST_SIZE} and {@code NARROWCAST_RENDEZVOUS} describe. Outside
-   * any launcher it is a world of one.
+   * any launcher it is a world of one, and of nested launchers the innermost decides.
    *
+   * @throws IllegalArgumentException if a launcher's variables are malformed or incomplete
    * @throws CollectiveException if the ranks do not all join
    */
   public static Communicator fromEnvironment() {
