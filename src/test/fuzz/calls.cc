@@ -62,9 +62,9 @@ void send_frames(Link& link, Signature signature, FuzzedDataProvider& input) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FuzzedDataProvider input(data, size);
   constexpr std::array<ncast_scheme, 3> kWires = {
-      {{sizeof(ncast_scheme), NCAST_BFLOAT16, NCAST_SCALE_NONE, 0, 0},
-       {sizeof(ncast_scheme), NCAST_INT8, NCAST_SCALE_FLOAT32, 1, 16},
-       {sizeof(ncast_scheme), NCAST_FLOAT4_E2M1FN, NCAST_SCALE_E8M0_DOWN, 1, 32}}};
+      {{sizeof(ncast_scheme), NCAST_BFLOAT16, NCAST_SCALE_NONE, 0, 0, nullptr, 0},
+       {sizeof(ncast_scheme), NCAST_INT8, NCAST_SCALE_FLOAT32, 1, 16, nullptr, 0},
+       {sizeof(ncast_scheme), NCAST_FLOAT4_E2M1FN, NCAST_SCALE_E8M0_DOWN, 1, 32, nullptr, 0}}};
   const auto wire = input.ConsumeIntegralInRange<size_t>(0, kWires.size());
   const ncast_reduce_options sum{
       sizeof sum, NCAST_SUM, 0, 0, 0, nullptr, wire < kWires.size() ? &kWires[wire] : nullptr};

@@ -43,7 +43,7 @@ Scheme read_scheme(const ncast_scheme& scheme) {
          given.block_columns);
   }
   return {read_type(given.code_type),
-          read_enum(given.scale_rule, ScaleRule::kPowerOfTwoUp, "scale rule"),
+          read_enum(given.scale_rule, ScaleRule::kTwoLevel, "scale rule"),
           {given.block_rows, given.block_columns}};
 }
 

@@ -3,6 +3,8 @@
 #include "abi/arguments.h"
 #include "abi/guard.h"
 #include "backend/backend.h"
+#include "cpu/float_environment.h"
+#include "format/scale.h"
 
 using namespace narrowcast;
 using namespace narrowcast::abi;
@@ -23,9 +25,10 @@ Execution execution_of(const CastRequest& request, ncast_stream stream) {
 struct Scaled {
   Buffer codes;
   Buffer scales;
+  Buffer outer_scale;
   Scheme scheme;
 
-  ScaledData data() const { return {codes.data, scales.data}; }
+  ScaledData data() const { return {codes.data, scales.data, outer_scale.data}; }
 };
 
 Shape read_shape(const Buffer& codes, int64_t columns) {
@@ -33,11 +36,32 @@ Shape read_shape(const Buffer& codes, int64_t columns) {
     fail(NCAST_INVALID_ARGUMENT, codes.count, " elements do not make rows of ", columns);
   }
   const Shape shape{codes.count == 0 ? 0 : codes.count / columns, columns};
-  if (codes.format->bits < 8 && shape.rows > 1 && columns % 2 != 0) {
+  if (shape.rows > 1 && !codes.format->packing().fills_bytes(columns)) {
     fail(NCAST_UNSUPPORTED, "rows of ", columns, " ", name_of(*codes.format),
-         " codes do not fill whole bytes; pad them to an even length, or use one row");
+         " codes do not fill whole bytes; pad them to a multiple of ",
+         codes.format->packing().unit(), ", or use one row");
   }
   return shape;
+}
+
+Buffer read_outer_scale(const ncast_scheme& scheme, const Buffer& codes, const Buffer& scales) {
+  const Buffer outer =
+      read_buffer(read_options(&scheme, "the scheme").outer_scale, "the outer scale");
+  if (outer.format->id != NCAST_FLOAT32 || outer.count != 1) {
+    fail(NCAST_INVALID_ARGUMENT, "the outer scale must be one float32, but is ", outer.count,
+         " of ", name_of(*outer.format));
+  }
+  require_same_device(outer, codes);
+  require_disjoint(outer, codes);
+  require_disjoint(outer, scales);
+  return outer;
+}
+
+uint32_t read_whole_amax(const ncast_scheme& scheme) {
+  const cpu::FloatEnvironment environment;
+  const double amax = read_options(&scheme, "the scheme").whole_amax;
+  if (amax < 0) fail(NCAST_INVALID_ARGUMENT, "the largest magnitude cannot be ", amax);
+  return magnitude_key(static_cast<float>(amax));
 }
 
 Scaled read_scaled(const ncast_scaled& given, int64_t columns, const char* role) {
@@ -49,10 +73,10 @@ Scaled read_scaled(const ncast_scaled& given, int64_t columns, const char* role)
     fail(NCAST_INVALID_ARGUMENT, role, " holds ", name_of(*codes.format), ", but its scheme has ",
          name_of(scheme.code), " codes");
   }
-  if (!scheme.is_scaled()) return {codes, {nullptr, 0, codes.format, codes.device}, scheme};
+  const Buffer none{nullptr, 0, codes.format, codes.device};
+  if (!scheme.is_scaled()) return {codes, none, none, scheme};
   const Buffer scales = read_buffer(given.scales, "the buffer of scales");
-  const Format& scale_type =
-      kFormats[scheme.scale_bytes() == 4 ? NCAST_FLOAT32 : NCAST_FLOAT8_E8M0FNU];
+  const Format& scale_type = kFormats[scheme.scale_format().id];
   const int64_t blocks = scheme.grid_in(shape).count();
   if (scales.format != &scale_type || (scales.count != blocks && codes.count != 0)) {
     fail(NCAST_INVALID_ARGUMENT, role, " needs ", blocks, " scales of ", name_of(scale_type),
@@ -60,7 +84,8 @@ Scaled read_scaled(const ncast_scaled& given, int64_t columns, const char* role)
   }
   require_same_device(scales, codes);
   require_disjoint(scales, codes);
-  return {codes, scales, scheme};
+  return {codes, scales,
+          scheme.has_outer_scale() ? read_outer_scale(*given.scheme, codes, scales) : none, scheme};
 }
 
 bool same_scheme(const Scheme& a, const Scheme& b) {
@@ -128,16 +153,18 @@ ncast_status ncast_reduce_scaled(const ncast_scaled* inputs, int32_t input_count
         fail(NCAST_INVALID_ARGUMENT, "the schemes of input 0 and input ", k, " differ");
       }
       require_alike(from.codes, to.codes);
-      for (const Buffer& read : {from.codes, from.scales}) {
+      for (const Buffer& read : {from.codes, from.scales, from.outer_scale}) {
         require_disjoint(read, to.codes);
         require_disjoint(read, to.scales);
+        require_disjoint(read, to.outer_scale);
       }
       data.push_back(from.data());
     }
     const ReduceRequest request = read_local_reduction(options);
     const int device = to.codes.device;
-    backend_for(device).reduce_scaled(plan_scaled(scheme, to.scheme, input_count, request, device),
-                                      data.data(), to.data(), read_shape(to.codes, columns),
+    ScaledPlan plan = plan_scaled(scheme, to.scheme, input_count, request, device);
+    if (to.scheme.has_outer_scale()) plan.whole_amax = read_whole_amax(*output->scheme);
+    backend_for(device).reduce_scaled(plan, data.data(), to.data(), read_shape(to.codes, columns),
                                       execution_of(request.cast, stream));
   });
 }

@@ -16,9 +16,9 @@ void require_rank(int rank, int size, const char* role) {
 }
 
 void require_whole_bytes(const Format& format, int64_t share) {
-  if (format.bits < 8 && share % 2 != 0) {
+  if (!format.packing().fills_bytes(share)) {
     fail(NCAST_INVALID_ARGUMENT, "a share of ", share, " ", name_of(format),
-         " elements does not fill whole bytes; make it even");
+         " elements does not fill whole bytes; make it a multiple of ", format.packing().unit());
   }
 }
 

@@ -45,6 +45,8 @@ constexpr TypeRow kTypes[] = {
     {NCAST_FLOAT8_E5M2FNUZ, dlpack::kE5m2fnuz},
     {NCAST_FLOAT8_E8M0FNU, dlpack::kE8m0fnu},
     {NCAST_FLOAT4_E2M1FN, dlpack::kE2m1fn},
+    {NCAST_FLOAT6_E2M3FN, dlpack::kE2m3fn},
+    {NCAST_FLOAT6_E3M2FN, dlpack::kE3m2fn},
 };
 
 std::string describe(const Sides& sides) {

@@ -6,7 +6,7 @@
 namespace narrowcast::dlpack {
 
 constexpr uint32_t kMajorVersion = 1;
-/// The version that added the 8-bit and 4-bit codes.
+/// The version that added the codes of 8, 6 and 4 bits.
 constexpr uint32_t kMinorVersion = 1;
 
 constexpr uint64_t kReadOnly = 1;
@@ -29,6 +29,8 @@ enum TypeCode : uint8_t {
   kE5m2 = 12,
   kE5m2fnuz = 13,
   kE8m0fnu = 14,
+  kE2m3fn = 15,
+  kE3m2fn = 16,
   kE2m1fn = 17,
 };
 

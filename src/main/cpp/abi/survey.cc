@@ -27,6 +27,14 @@ double value_of(const Format& format, Uint128 code) {
 
 int64_t count_packed_zeros(const Buffer& data) {
   const Uint128 low = magnitude_mask(*data.format);
+  const Packing packing = data.format->packing();
+  if (packing.unit() != 2) {
+    int64_t zeros = 0;
+    for (int64_t i = 0; i < data.count; ++i) {
+      zeros += (packing.load_code(data.data, i) & low) == 0 ? 1 : 0;
+    }
+    return zeros;
+  }
   return cpu::kernels().survey(8, data.data, data.bytes(), low).zeros +
          cpu::kernels().survey(8, data.data, data.count / 2, low << 4).zeros;
 }
@@ -38,12 +46,12 @@ ncast_status ncast_survey(const ncast_buffer* input, int64_t* zeros, double* lar
     const Buffer data = read_buffer(input, "the input");
     const Format& format = *data.format;
     const bool accepted = largest == nullptr ? format.is_float() || format.is_integer()
-                                             : format.is_float() && format.bits >= 8;
+                                             : format.is_float() && !format.is_packed();
     if (data.device != NCAST_CPU || !accepted) {
       fail(NCAST_UNSUPPORTED, name_of(format), " on ", device_name(data.device),
            " cannot be surveyed; use the CPU and a real float of 8 bits or more");
     }
-    if (format.bits == 4) {
+    if (format.is_packed()) {
       required(zeros, "the place for the count") = count_packed_zeros(data);
       return;
     }

@@ -178,7 +178,7 @@ ncast_status ncast_sort(const ncast_buffer* keys, const ncast_buffer* values, in
     SortJob job{read_order(by, order), by.data, by.count, nullptr, 0};
     if (values != nullptr) {
       const Buffer moved = read_buffer(values, "the buffer of values");
-      if (moved.format->bits < 8) {
+      if (moved.format->is_packed()) {
         fail(NCAST_UNSUPPORTED, "a sort moves whole bytes, so its values cannot be ",
              name_of(*moved.format), "; cast them first");
       }

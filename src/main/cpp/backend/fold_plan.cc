@@ -44,7 +44,8 @@ FoldPlan plan_in_float64(const Format& input, const Format& output, FoldMethod m
 }  // namespace
 
 void require_plain_real(const Format& format, const char* work) {
-  if (format.is_complex() || format.kind == Kind::kScale || format.bits < 8 || format.bits > 64) {
+  if (format.is_complex() || format.kind == Kind::kScale || format.is_packed() ||
+      format.bits > 64) {
     fail(NCAST_UNSUPPORTED, work, " takes real numbers of 8 to 64 bits, not ", name_of(format),
          format.is_complex() ? "; view complex data as pairs of its parts" : "; cast it first");
   }

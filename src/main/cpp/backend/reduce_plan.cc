@@ -135,7 +135,7 @@ const char* name_of(Operator op) { return kOperatorNames[static_cast<int>(op)]; 
 
 const Format& check_reduction(const Format& input, const ReduceRequest& request, int device) {
   const Operator op = request.op;
-  if (input.bits < 8 || input.kind == Kind::kScale) {
+  if (input.is_packed() || input.kind == Kind::kScale) {
     fail(NCAST_UNSUPPORTED, name_of(input), " is for casts and scaled tensors only; cast it to a ",
          "type of 8 bits or more to take its ", name_of(op));
   }
@@ -169,7 +169,8 @@ bool adds_exactly(const Format& input, const Format& output, const ReduceRequest
 }
 
 void check_reduction_output(const Format& input, const Format& output, int device) {
-  if (input.is_complex() != output.is_complex() || output.bits < 8 || output.kind == Kind::kScale) {
+  if (input.is_complex() != output.is_complex() || output.is_packed() ||
+      output.kind == Kind::kScale) {
     fail(NCAST_UNSUPPORTED, "a reduction of ", name_of(input), " cannot write ", name_of(output),
          "; its output must be ",
          input.is_complex() ? "complex" : "a real number of 8 bits or more");

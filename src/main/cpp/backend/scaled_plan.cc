@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "format/scale.h"
+#include "format/two_level_scale.h"
 
 namespace narrowcast {
 namespace {
@@ -13,6 +14,12 @@ void check_scheme(const Scheme& scheme) {
     fail(NCAST_UNSUPPORTED, "quantizing works on real floats of at most 64 bits, not on ",
          name_of(code), "; cast it to float32 first");
   }
+  if (scheme.has_outer_scale() && (code.id != NCAST_FLOAT4_E2M1FN || scheme.block.rows != 1 ||
+                                   scheme.block.columns != kTwoLevelBlock)) {
+    fail(NCAST_UNSUPPORTED, "two levels of scales go with e2m1fn in blocks of 1 by ",
+         kTwoLevelBlock, ", not with ", name_of(code), " in blocks of ", scheme.block.rows, " by ",
+         scheme.block.columns);
+  }
   const bool accepted = scheme.rule == ScaleRule::kFloat32
                             ? code.is_float8() || code.id == NCAST_INT8
                             : code.is_float() && code.bits <= 8 && code.max_exponent() >= 2;
@@ -21,9 +28,9 @@ void check_scheme(const Scheme& scheme) {
          " cannot be the codes of this scheme; float32 scales go ",
          "with int8 and the 8-bit floats, e8m0fnu scales with floats such as e4m3fn and e2m1fn");
   }
-  if (code.bits < 8 && scheme.block.columns % 2 != 0) {
+  if (!code.packing().fills_bytes(scheme.block.columns)) {
     fail(NCAST_UNSUPPORTED, "a block of ", scheme.block.columns, " ", name_of(code),
-         " codes does not fill whole bytes; use an even number");
+         " codes does not fill whole bytes; use a multiple of ", code.packing().unit());
   }
 }
 

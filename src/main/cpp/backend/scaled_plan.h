@@ -12,6 +12,8 @@ namespace narrowcast {
 struct ScaledData {
   void* codes;
   void* scales;
+  /// One float32, if the scheme has it.
+  void* outer_scale = nullptr;
 };
 
 /// A checked dequantize, fold and quantize. Plain data, so that a GPU kernel can take it by value.
@@ -27,6 +29,8 @@ struct ScaledPlan {
   /// For plain inputs and a plain output: a result of greater magnitude is encoded as infinity is,
   /// even if its rounding would bring it back into range.
   float overflow_limit = std::numeric_limits<float>::infinity();
+  /// The `magnitude_key` from which an output's outer scale follows, or 0 to measure the result.
+  uint32_t whole_amax = 0;
 
   bool has_overflow_limit() const {
     return overflow_limit < std::numeric_limits<float>::infinity();

@@ -18,8 +18,13 @@ WirePlan plan_wire(const Request& request, const Scheme& wire, int rank_count) {
     fail(NCAST_UNSUPPORTED, "a wire's data is flat, so its scales cannot go by tensor, row or ",
          "tile; use blocks, such as ", name_of(wire.code), "/128");
   }
-  if (!wire.is_scaled() && wire.code.bits < 8) {
-    fail(NCAST_UNSUPPORTED, "a wire of ", name_of(wire.code), " needs scales; use mxfp4");
+  if (wire.has_outer_scale()) {
+    fail(NCAST_UNSUPPORTED, "nvfp4 cannot be a wire: its outer scale needs the whole result, and ",
+         "a collective sends each piece as soon as it has it; use mxfp4");
+  }
+  if (!wire.is_scaled() && wire.code.is_packed()) {
+    fail(NCAST_UNSUPPORTED, "a wire of ", name_of(wire.code),
+         " needs scales; use mxfp4, mxfp6-e2m3 or mxfp6-e3m2");
   }
   const Scheme floats = Scheme::plain(kFormats[NCAST_FLOAT32]);
   ReduceRequest rounding;

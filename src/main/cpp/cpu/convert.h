@@ -13,7 +13,7 @@ using Float128 = __float128;
 using Float128 = long double;
 #endif
 
-/// The address of element `index`, which is even for a 4-bit format.
+/// The address of element `index`, which starts a byte.
 inline const void* element_at(const Format& format, const void* data, int64_t index) {
   return static_cast<const char*>(data) + format.bytes_for(index);
 }

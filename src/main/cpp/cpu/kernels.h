@@ -64,6 +64,22 @@ struct BlockJob {
   bool bypass_cache;
 };
 
+constexpr int64_t kShortestPackedBlock = 16;
+constexpr int64_t kPackedStep = 64;
+constexpr int64_t kLongestPackedJob = 1024;
+
+/// Packed codes and their scales, which have a byte each.
+struct PackedJob {
+  const Scheme& scheme;
+  void* codes;
+  void* scales;
+  float outer_scale;
+  /// A multiple of `kPackedStep`, up to `kLongestPackedJob`.
+  int64_t count;
+  /// `kShortestPackedBlock`, or twice that.
+  int64_t block;
+};
+
 struct TensorKernels;
 
 /// The loops that are compiled once for each instruction set, from `target/`. Pointers may be
@@ -107,6 +123,9 @@ struct Kernels {
   /// Writes each code times its block's scale. The first block has only `head` elements.
   void (*dequantize)(const BlockJob& job, int64_t head, const float* scales);
   void (*finish_streaming)();
+  /// The same two for packed codes, from and to float32. Null with no vectors.
+  void (*quantize_packed)(const PackedJob& job, const void* values);
+  void (*dequantize_packed)(const PackedJob& job, void* values);
 
   /// For any other blocks. These three work on consecutive blocks of `block` values; the last may
   /// be short.

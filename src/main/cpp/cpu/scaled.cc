@@ -7,6 +7,7 @@
 #include "cpu/convert.h"
 #include "cpu/threads.h"
 #include "format/scale.h"
+#include "format/two_level_scale.h"
 
 namespace narrowcast::cpu {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 constexpr const Format& kFloat32 = kFormats[NCAST_FLOAT32];
 
 /// The most values that pass through the buffers at once.
-constexpr int64_t kRun = 1024;
+constexpr int64_t kRun = kLongestPackedJob;
 
 bool any_is_huge(const float* scales, int64_t count) {
   return std::any_of(scales, scales + count, [](float scale) { return Scaler::is_huge(scale); });
@@ -42,6 +43,40 @@ struct Layout {
   bool fuses(const Kernels& kernels) const {
     return scheme.is_scaled() && scheme.code.bits == 8 &&
            (block.columns & (kernels.group - 1)) == 0;
+  }
+
+  bool fuses_packed(const Kernels& kernels) const {
+    return scheme.is_scaled() && scheme.code.is_packed() && kernels.quantize_packed != nullptr &&
+           (block.columns == kShortestPackedBlock || block.columns == 2 * kShortestPackedBlock);
+  }
+
+  /// `run` starts at `position` in the matrix.
+  PackedJob packed_job(const ScaledData& data, const Run& run, int64_t position) const {
+    return {scheme,
+            element_at(scheme.code, data.codes, position),
+            static_cast<char*>(data.scales) + first_scale_of(run),
+            scheme.has_outer_scale() ? load<float>(data.outer_scale, 0) : 1,
+            run.count,
+            block.columns};
+  }
+
+  float load_scale(const ScaledData& data, int64_t index) const {
+    if (!scheme.has_outer_scale()) return scaler.load_scale(data.scales, index);
+    return TwoLevelScaler(load<float>(data.outer_scale, 0))
+        .value_of(load<uint8_t>(data.scales, index));
+  }
+
+  /// Stores the scale of a block, and returns what its values are divided by.
+  float choose_scale(const ScaledData& data, int64_t index, uint32_t amax) const {
+    if (scheme.has_outer_scale()) {
+      const TwoLevelScaler two_level(load<float>(data.outer_scale, 0));
+      const uint32_t stored = two_level.stored_for(amax);
+      store(data.scales, index, static_cast<uint8_t>(stored));
+      return two_level.value_of(stored);
+    }
+    const float scale = scaler.scale_for(amax);
+    scaler.store_scale(data.scales, index, scale);
+    return scale;
   }
 
   const Scheme& scheme;
@@ -84,7 +119,9 @@ class Pipeline {
 
   /// Quantizes whole blocks: `rows` rows of the columns of `top`. Unless they are a single run,
   /// they are computed twice, first for their scales; the second time they come from the cache.
-  void write_blocks(const Run& top, int64_t rows) {
+  void write_blocks(Run top, int64_t rows) {
+    if (rows == 1 && to_.fuses_packed(kernels_)) top = quantize_packed(top);
+    if (top.count == 0) return;
     const int64_t block = to_.block.columns;
     if (rows == 1 && top.count % block == 0 && top.count <= kRun && to_.fuses(kernels_)) {
       return quantize_fused(top);
@@ -113,9 +150,11 @@ class Pipeline {
 
   /// The two passes apart, for a part of a row that lies in one block.
   uint32_t amax_of(const Run& part) {
-    amax_[0] = 0;
-    for_each_run(part, 1, [&](const Run& run) { measure(run); });
-    return amax_[0];
+    uint32_t amax = 0;
+    for_each_run(part, 1, [&](const Run& run) {
+      kernels_.raise_amax(fold(run), run.count, run.count, &amax);
+    });
+    return amax;
   }
 
   void write_with_scale(const Run& part, float scale) {
@@ -131,6 +170,15 @@ class Pipeline {
         body(Run{row, top.column + done, lesser(kRun, top.count - done)});
       }
     }
+  }
+
+  /// Quantizes as much of a run as the vector loop takes, and returns the rest.
+  Run quantize_packed(const Run& run) {
+    const Run most{run.row, run.column, run.count / kPackedStep * kPackedStep};
+    if (most.count == 0) return run;
+    kernels_.quantize_packed(to_.packed_job(output_, most, position_of(most)), fold(most));
+    if (plan_.output.rule == ScaleRule::kPowerOfTwoUp) rewrite_huge_blocks(most);
+    return {run.row, run.column + most.count, run.count - most.count};
   }
 
   /// Spares the fused loop `Scaler::below_overflow`, which hardly any block needs.
@@ -161,23 +209,36 @@ class Pipeline {
     if (dequantize_fused(input, run, buffer, false)) return buffer;
     if (code.id == NCAST_INT8) {
       kernels_.decode_int8(codes, buffer, run.count);
-    } else if (code.bits < 8 && at % 2 != 0) {
-      // An output's odd blocks can start a run in the middle of a byte; `codes` is the next one.
-      buffer[0] = NarrowCodec(code).decode(load<uint8_t>(input.codes, at / 2) >> 4);
-      kernels_.decode(code, codes, buffer + 1, run.count - 1);
+    } else if (code.is_packed()) {
+      decode_packed(input.codes, at, run.count, buffer);
     } else {
       convert(kernels_, code, codes, Encoding::nearest(kFloat32), buffer, run.count);
     }
-    if (plan_.input.is_scaled()) apply_scales(input.scales, run, buffer);
+    if (plan_.input.is_scaled()) apply_scales(input, run, buffer);
     return buffer;
+  }
+
+  /// An output's blocks can start a run in the middle of a byte.
+  void decode_packed(const void* codes, int64_t at, int64_t count, float* values) const {
+    const Format& code = plan_.input.code;
+    int64_t done = 0;
+    for (; done < count && !code.packing().fills_bytes(at + done); ++done) {
+      values[done] = NarrowCodec(code).decode(code.packing().load_code(codes, at + done));
+    }
+    kernels_.decode(code, element_at(code, codes, at + done), values + done, count - done);
   }
 
   /// Returns false, having done nothing, unless the run and its blocks are whole groups.
   bool dequantize_fused(const ScaledData& input, const Run& run, void* values, bool bypass_cache) {
+    if (from_.fuses_packed(kernels_) && run.column % from_.block.columns == 0 &&
+        run.count % kPackedStep == 0) {
+      kernels_.dequantize_packed(from_.packed_job(input, run, position_of(run)), values);
+      return true;
+    }
     if (!from_.fuses(kernels_) || ((run.column | run.count) & (kernels_.group - 1)) != 0)
       return false;
     float scales[kRun];
-    const int64_t head = load_scales(input.scales, run, scales);
+    const int64_t head = load_scales(input, run, scales);
     const void* codes = element_at(plan_.input.code, input.codes, position_of(run));
     kernels_.dequantize({Encoding::nearest(plan_.input.code), codes, values, run.count,
                          from_.block.columns, bypass_cache},
@@ -186,19 +247,19 @@ class Pipeline {
   }
 
   /// Reads the scales of an input's run, and returns how many elements the first one covers.
-  int64_t load_scales(const void* stored, const Run& run, float* scales) const {
+  int64_t load_scales(const ScaledData& input, const Run& run, float* scales) const {
     const int64_t block = from_.block.columns;
     const int64_t head = lesser(block - run.column % block, run.count);
     const int64_t count = 1 + divide_up(run.count - head, block);
     const int64_t first = from_.first_scale_of(run);
-    for (int64_t i = 0; i < count; ++i) scales[i] = from_.scaler.load_scale(stored, first + i);
+    for (int64_t i = 0; i < count; ++i) scales[i] = from_.load_scale(input, first + i);
     return head;
   }
 
-  void apply_scales(const void* stored, const Run& run, float* values) const {
+  void apply_scales(const ScaledData& input, const Run& run, float* values) const {
     float scales[kRun];
     const int64_t block = from_.block.columns;
-    const int64_t head = load_scales(stored, run, scales);
+    const int64_t head = load_scales(input, run, scales);
     if (any_is_huge(scales, 1 + divide_up(run.count - head, block))) {
       return multiply_without_overflow(values, run.count, head, block, scales);
     }
@@ -243,10 +304,7 @@ class Pipeline {
   void choose_scales(const Run& top) {
     const int64_t count = divide_up(top.count, to_.block.columns);
     const int64_t first = to_.first_scale_of(top);
-    for (int64_t i = 0; i < count; ++i) {
-      scales_[i] = to_.scaler.scale_for(amax_[i]);
-      to_.scaler.store_scale(output_.scales, first + i, scales_[i]);
-    }
+    for (int64_t i = 0; i < count; ++i) scales_[i] = to_.choose_scale(output_, first + i, amax_[i]);
   }
 
   void encode(const Run& run, const void* values) {
@@ -289,7 +347,12 @@ struct ScaledCall {
 
   void run() const {
     if (!plan.output.is_scaled()) return by_panels({1, kRun});
-    if (shape.rows == 1 && to.grid.count() == 1) return with_one_scale();
+    if (plan.output.has_outer_scale()) {
+      const uint32_t amax = plan.whole_amax != 0 ? plan.whole_amax : measure_all();
+      store(output.outer_scale, 0, TwoLevelScaler::outer_for(amax));
+    } else if (shape.rows == 1 && to.grid.count() == 1) {
+      return with_one_scale();
+    }
     const bool plain_floats = plan.input_count == 1 && plan.input.code.id == NCAST_FLOAT32;
     const bool whole_blocks = shape.rows == 1 && shape.columns % to.block.columns == 0;
     if (plain_floats && whole_blocks && to.fuses(kernels)) return by_blocks();
@@ -308,14 +371,26 @@ struct ScaledCall {
     });
   }
 
-  void with_one_scale() const {
+  /// The greatest `magnitude_key` of the whole result.
+  uint32_t measure_all() const {
     uint32_t amax = 0;
     std::mutex amax_mutex;
-    share(shape.columns, 1, kRun, [&](Pipeline& pipeline, int64_t begin, int64_t end) {
-      const uint32_t part = pipeline.amax_of({0, begin, end - begin});
+    share(shape.count(), 1, kRun, [&](Pipeline& pipeline, int64_t begin, int64_t end) {
+      uint32_t most = 0;
+      while (begin < end) {
+        const int64_t column = begin % shape.columns;
+        const Run part{begin / shape.columns, column, lesser(end - begin, shape.columns - column)};
+        most = greater(most, pipeline.amax_of(part));
+        begin += part.count;
+      }
       const std::lock_guard lock(amax_mutex);
-      amax = greater(amax, part);
+      amax = greater(amax, most);
     });
+    return amax;
+  }
+
+  void with_one_scale() const {
+    const uint32_t amax = measure_all();
     share(shape.columns, 1, kRun, [&](Pipeline& pipeline, int64_t begin, int64_t end) {
       const float scale = to.scaler.scale_for(amax);
       if (begin == 0) to.scaler.store_scale(output.scales, 0, scale);

@@ -33,13 +33,28 @@ __global__ void __launch_bounds__(kThreadsPerBlock)
   }
 }
 
-/// A thread takes `per_thread` neighbours: two where they share a byte.
 __global__ void __launch_bounds__(kThreadsPerBlock)
     cast_elements(const __grid_constant__ CastPlan plan, const void* input, void* output,
-                  int64_t count, int per_thread, int64_t first_index) {
-  const int64_t first = thread_index() * per_thread;
-  for (int64_t i = first; i < lesser(first + per_thread, count); ++i) {
-    cast_element(plan, input, output, i, first_index);
+                  int64_t count, int64_t first_index) {
+  const int64_t i = thread_index();
+  if (i < count) cast_element(plan, input, output, i, first_index);
+}
+
+/// For a packed output. A thread takes whole bytes of both sides, and reads all of its elements
+/// before it writes any, since the output may be the input.
+__global__ void __launch_bounds__(kThreadsPerBlock)
+    cast_units(const __grid_constant__ CastPlan plan, const void* input, void* output,
+               int64_t count, int64_t first_index) {
+  const int64_t first = thread_index() * kLargestPackingUnit;
+  if (first >= count) return;
+  const int64_t size = lesser<int64_t>(count - first, kLargestPackingUnit);
+  const char* const own_input = static_cast<const char*>(input) + plan.input.bytes_for(first);
+  Uint128 codes = 0;
+#pragma unroll 1
+  for (int64_t i = 0; i < size; ++i) cast_element(plan, own_input, &codes, i, first_index + first);
+  const Format& format = plan.output.format;
+  for (int64_t i = 0; i < format.bytes_for(size); ++i) {
+    store(output, format.bytes_for(first) + i, load<uint8_t>(&codes, i));
   }
 }
 
@@ -65,10 +80,12 @@ void cast(const DeviceInfo& device, const CastPlan& plan, const void* input, voi
                 from, to, input, output, begin, end, execution.first_index * parts);
       });
     });
+  } else if (plan.output.format.is_packed()) {
+    cast_units<<<blocks_for(count, kLargestPackingUnit), kThreadsPerBlock, 0, stream>>>(
+        plan, input, output, count, execution.first_index);
   } else {
-    const int per_thread = plan.output.format.bits < 8 ? 2 : 1;
-    cast_elements<<<blocks_for(count, per_thread), kThreadsPerBlock, 0, stream>>>(
-        plan, input, output, count, per_thread, execution.first_index);
+    cast_elements<<<blocks_for(count, 1), kThreadsPerBlock, 0, stream>>>(plan, input, output, count,
+                                                                         execution.first_index);
   }
   check_launch();
 }

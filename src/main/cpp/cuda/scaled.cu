@@ -3,6 +3,8 @@
 #include "cuda/kernels.cuh"
 #include "cuda/scaled_job.cuh"
 #include "cuda/scaling.cuh"
+#include "cuda/scratch.cuh"
+#include "cuda/two_level.cuh"
 
 namespace narrowcast::cuda {
 namespace {
@@ -188,10 +190,7 @@ struct Choice {
 
 Choice choose_kernels(const ScaledJob& job) {
   Choice chosen;
-  // Quads start where the output's blocks do, so those matter only to an input with scales.
-  const bool writes_vectors =
-      job.to.is_scaled && !job.from.is_scaled ? job.to.has_short_codes() : job.to.takes_quads();
-  if (!job.from.takes_quads() || !writes_vectors) return chosen;
+  if (!job.takes_vectors()) return chosen;
   with_widths(job.from.codec.encoding.format, job.to.codec.encoding.format, [&](auto in, auto out) {
     chosen.stream = stream_quads<decltype(in)::value, decltype(out)::value>;
     chosen.blocks = quantize_blocks<decltype(in)::value, 1>;
@@ -238,20 +237,34 @@ void launch(const ScaledJob& job, const Scheme& scheme, cudaStream_t stream) {
 void reduce_scaled(const DeviceInfo& device, const ScaledPlan& given, const ScaledData* inputs,
                    ScaledData output, Shape shape, const Execution& execution) {
   const ScaledPlan plan = flatten_if_possible(given, shape);
+  const cudaStream_t stream = stream_of(execution);
+  const int64_t products_each =
+      plan.input.has_outer_scale() ? plan.input.grid_in(shape).count() : 0;
+  const Scratch<float> products(products_each * plan.input_count, stream);
   std::vector<const void*> codes;
   std::vector<const void*> scales;
   for (int k = 0; k < plan.input_count; ++k) {
     codes.push_back(inputs[k].codes);
     scales.push_back(inputs[k].scales);
+    if (products_each == 0) continue;
+    float* const own = products.data() + k * products_each;
+    multiply_scales(inputs[k], products_each, own, stream);
+    scales.back() = own;
   }
-  const cudaStream_t stream = stream_of(execution);
   const InputTable code_table(codes.data(), plan.input_count, stream);
   const InputTable scale_table(scales.data(), plan.input_count, stream);
-  launch({Side(plan.input, Encoding::nearest(plan.input.code), shape, device.hardware_fp8),
-          Side(plan.output, plan.encoding, shape, device.hardware_fp8), code_table.inputs(),
-          scale_table.inputs(), output, plan.op, plan.input_count, execution.first_index,
-          plan.overflow_limit},
-         plan.output, stream);
+  const ScaledJob job{Side(with_float_scales(plan.input), Encoding::nearest(plan.input.code), shape,
+                           device.hardware_fp8),
+                      Side(plan.output, plan.encoding, shape, device.hardware_fp8),
+                      code_table.inputs(),
+                      scale_table.inputs(),
+                      output,
+                      plan.op,
+                      plan.input_count,
+                      execution.first_index,
+                      plan.overflow_limit};
+  if (plan.output.has_outer_scale()) return quantize_two_level(job, plan.whole_amax, stream);
+  launch(job, plan.output, stream);
 }
 
 }  // namespace narrowcast::cuda

@@ -81,6 +81,13 @@ struct ScaledJob {
   int32_t input_count;
   int64_t first_index;
   float overflow_limit;
+
+  /// Whether the vector helpers serve both sides. Quads start where the output's blocks do, so
+  /// those matter only to an input with scales.
+  bool takes_vectors() const {
+    return from.takes_quads() &&
+           (to.is_scaled && !from.is_scaled ? to.has_short_codes() : to.takes_quads());
+  }
 };
 
 template <int kWidth>

@@ -174,9 +174,8 @@ HOST_DEVICE double nearest_double(const Exact& value) {
 }
 
 HOST_DEVICE Uint128 load_bits(const Format& format, const void* data, int64_t index) {
+  if (format.is_packed()) return format.packing().load_code(data, index);
   switch (format.bits) {
-    case 4:
-      return (load<uint8_t>(data, index / 2) >> (index % 2 * 4)) & 0xF;
     case 8:
       return load<uint8_t>(data, index);
     case 16:
@@ -190,12 +189,12 @@ HOST_DEVICE Uint128 load_bits(const Format& format, const void* data, int64_t in
   }
 }
 
-/// A 4-bit element at an even index clears its whole byte, so one thread writes both, in order.
+/// One thread writes all the elements of a `Packing::unit`, in order.
 HOST_DEVICE void store_bits(const Format& format, void* data, int64_t index, Uint128 bits) {
+  if (format.is_packed()) {
+    return format.packing().store_code(data, index, static_cast<uint32_t>(bits));
+  }
   switch (format.bits) {
-    case 4:
-      if (index % 2 != 0) bits = bits << 4 | load<uint8_t>(data, index / 2);
-      return store(data, index / 2, static_cast<uint8_t>(bits));
     case 8:
       return store(data, index, static_cast<uint8_t>(bits));
     case 16:

@@ -27,6 +27,17 @@ constexpr bool float8_formats_fit_float16() {
 }
 static_assert(float8_formats_fit_float16());
 
+// What the loops over packed codes take for granted.
+constexpr bool packed_formats_are_finite_floats() {
+  bool are = true;
+  for (const Format& format : kFormats) {
+    if (!format.is_packed()) continue;
+    are = are && format.is_float() && !format.has_nan() && (format.bits == 4 || format.bits == 6);
+  }
+  return are;
+}
+static_assert(packed_formats_are_finite_floats());
+
 int value_bits(const Format& integer) {
   if (integer.kind == Kind::kBool) return 1;
   return integer.kind == Kind::kSigned ? integer.bits - 1 : integer.bits;

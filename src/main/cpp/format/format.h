@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "format/packing.h"
 #include "format/portability.h"
 #include "narrowcast/types.h"
 
@@ -41,9 +42,10 @@ struct Format {
     return specials != Specials::kMinusZero && specials != Specials::kTopAndMinusZero;
   }
 
-  /// The bytes that `count` elements fill; half a byte counts as one.
+  HOST_DEVICE constexpr Packing packing() const { return {bits}; }
+  HOST_DEVICE constexpr bool is_packed() const { return packing().is_packed(); }
   HOST_DEVICE constexpr int64_t bytes_for(int64_t count) const {
-    return bits < 8 ? count / 2 + count % 2 : count * (bits / 8);
+    return packing().bytes_for(count);
   }
 
   // The codes of a float format. `Word` is an unsigned type that holds them.

@@ -28,7 +28,7 @@ HOST_DEVICE float largest_value(const Scheme& scheme) {
   return float_of(NarrowCodec(scheme.code).largest_bits);
 }
 
-/// Chooses, stores and reads the scales of one scheme.
+/// Chooses, stores and reads the scales of a scheme that has no outer scale.
 class Scaler {
  public:
   HOST_DEVICE explicit Scaler(const Scheme& scheme)

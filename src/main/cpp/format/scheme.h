@@ -7,11 +7,13 @@
 
 namespace narrowcast {
 
+/// Names the format of a block's scale, how it is rounded, and whether an outer scale lies over it.
 enum class ScaleRule : uint8_t {
   kNone = NCAST_SCALE_NONE,
   kFloat32 = NCAST_SCALE_FLOAT32,
   kPowerOfTwoDown = NCAST_SCALE_E8M0_DOWN,
   kPowerOfTwoUp = NCAST_SCALE_E8M0_UP,
+  kTwoLevel = NCAST_SCALE_TWO_LEVEL,
 };
 
 struct Shape {
@@ -36,10 +38,18 @@ struct Scheme {
 
   HOST_DEVICE constexpr bool is_scaled() const { return rule != ScaleRule::kNone; }
 
-  /// The bytes of one scale: a float32, an e8m0fnu or nothing.
+  /// Whether one float32 for the whole matrix multiplies each block's scale.
+  HOST_DEVICE constexpr bool has_outer_scale() const { return rule == ScaleRule::kTwoLevel; }
+
+  /// The format of a block's scale, if there is one.
+  HOST_DEVICE constexpr Format scale_format() const {
+    if (rule == ScaleRule::kFloat32) return format_of<NCAST_FLOAT32>();
+    if (rule == ScaleRule::kTwoLevel) return format_of<NCAST_FLOAT8_E4M3FN>();
+    return format_of<NCAST_FLOAT8_E8M0FNU>();
+  }
+
   HOST_DEVICE constexpr int scale_bytes() const {
-    if (!is_scaled()) return 0;
-    return rule == ScaleRule::kFloat32 ? 4 : 1;
+    return is_scaled() ? scale_format().bits / 8 : 0;
   }
 
   /// A whole block of `matrix`; those at its edges may be smaller.

@@ -25,7 +25,7 @@ ncast_buffer read_share(const Arguments& arguments, const Format& format) {
   }
   const auto count = static_cast<int64_t>(arguments.count);
   if (arguments.is_reduction()) return {nullptr, count, format.id, NCAST_CPU};
-  if (format.bits < 8 && count % 2 != 0) {
+  if (!format.packing().fills_bytes(count)) {
     fail(NCAST_INVALID_ARGUMENT, count, " ", name_of(format), " do not fill whole bytes");
   }
   return {nullptr, format.bytes_for(count), NCAST_UINT8, NCAST_CPU};

@@ -70,11 +70,13 @@ void read_accumulator(const std::string& setting, Settings& settings) {
 std::optional<ncast_scheme> find_scheme(const std::string& setting) {
   const std::string name = squeezed(setting);
   const auto scheme = [](int32_t code, int32_t rule, int64_t block) {
-    return ncast_scheme{sizeof(ncast_scheme), code, rule, block == 0 ? 0 : 1, block};
+    return ncast_scheme{sizeof(ncast_scheme), code, rule, block == 0 ? 0 : 1, block, nullptr, 0};
   };
   if (name == "mxfp8") return scheme(NCAST_FLOAT8_E4M3FN, NCAST_SCALE_E8M0_UP, kMxBlock);
   if (name == "mxfp8ocp") return scheme(NCAST_FLOAT8_E4M3FN, NCAST_SCALE_E8M0_DOWN, kMxBlock);
   if (name == "mxfp4") return scheme(NCAST_FLOAT4_E2M1FN, NCAST_SCALE_E8M0_DOWN, kMxBlock);
+  if (name == "mxfp6e2m3") return scheme(NCAST_FLOAT6_E2M3FN, NCAST_SCALE_E8M0_DOWN, kMxBlock);
+  if (name == "mxfp6e3m2") return scheme(NCAST_FLOAT6_E3M2FN, NCAST_SCALE_E8M0_DOWN, kMxBlock);
   const size_t slash = name.find('/');
   const Format* code = find_type(name.substr(0, slash));
   if (code == nullptr) return std::nullopt;
@@ -96,8 +98,8 @@ void read_wire(const std::string& setting, Settings& settings) {
   settings.wire = find_scheme(setting);
   if (!settings.wire) {
     fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_WIRE is \"", setting, "\", not none, a float type ",
-         "such as bf16, int8 or an 8-bit float with a block such as int8/128, mxfp8, mxfp8-ocp ",
-         "or mxfp4");
+         "such as bf16, int8 or an 8-bit float with a block such as int8/128, mxfp8, mxfp8-ocp, ",
+         "mxfp6-e2m3, mxfp6-e3m2 or mxfp4");
   }
 }
 

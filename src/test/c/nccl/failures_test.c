@@ -69,8 +69,8 @@ static void expect_setting(const char* name, const char* value, ncclResult_t res
 }
 
 TEST(settings_are_read_as_people_type_them_or_refused_by_name, 1) {
-  const char* wires[] = {"",          "none", "BF16", "e4m3 / 128", "float8_e4m3fn/64",
-                         "mxfp8-ocp", "mxfp4"};
+  const char* wires[] = {"",          "none",  "BF16",       "e4m3 / 128", "float8_e4m3fn/64",
+                         "mxfp8-ocp", "mxfp4", "mxfp6-e2m3", "MXFP6_E3M2"};
   for (size_t i = 0; i < sizeof wires / sizeof wires[0]; ++i) {
     expect_setting("NARROWCAST_WIRE", wires[i], ncclSuccess, "");
   }

@@ -24,4 +24,6 @@ TEST(the_public_headers_names_have_their_types_ids, 1) {
   EXPECT_ID(FLOAT8_E3M4);
   EXPECT_ID(FLOAT4_E2M1FN);
   EXPECT_ID(FLOAT8_E8M0FNU);
+  EXPECT_ID(FLOAT6_E2M3FN);
+  EXPECT_ID(FLOAT6_E3M2FN);
 }

@@ -65,7 +65,7 @@ ncast_status barrier(ncast_comm* comm) {
 
 TEST_P(Ranks, ReduceAtEverySizeWithAndWithoutAWire) {
   on_each([](ncast_comm* comm, int rank) {
-    const ncast_scheme int8{sizeof int8, NCAST_INT8, NCAST_SCALE_FLOAT32, 1, 128};
+    const ncast_scheme int8{sizeof int8, NCAST_INT8, NCAST_SCALE_FLOAT32, 1, 128, nullptr, 0};
     const ncast_reduce_options wired{sizeof wired, NCAST_SUM, 0, 0, 0, nullptr, &int8};
     for (const size_t count : {0, 1, 129, 500'003}) {
       for (const bool has_wire : {false, true}) {

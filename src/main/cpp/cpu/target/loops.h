@@ -11,6 +11,43 @@
 /// The plain loops of `Kernels`, written so that the compiler vectorizes them for each target.
 namespace narrowcast::cpu::NARROWCAST_TARGET {
 
+/// Calls `body` with the bits of a packed format as a constant.
+template <class Body>
+void with_packed_width(const Format& format, const Body& body) {
+  if (format.bits == 4) return body(std::integral_constant<int, 4>());
+  body(std::integral_constant<int, 6>());
+}
+
+/// Gives each packed code a byte. Within a unit every shift is a constant, so this vectorizes.
+template <int kBits>
+void unpack(const void* __restrict packed, uint8_t* __restrict codes, int64_t count) {
+  constexpr Packing kPacking{kBits};
+  constexpr int kUnit = kPacking.unit();
+  const int64_t units = count / kUnit;
+  for (int64_t unit = 0; unit < units; ++unit) {
+    const char* bytes = static_cast<const char*>(packed) + unit * kPacking.bytes_for(kUnit);
+    for (int i = 0; i < kUnit; ++i) codes[unit * kUnit + i] = kPacking.load_code(bytes, i);
+  }
+  for (int64_t i = units * kUnit; i < count; ++i) codes[i] = kPacking.load_code(packed, i);
+}
+
+/// The inverse of `unpack`, from a word for each code.
+template <int kBits>
+void pack(const uint32_t* __restrict codes, void* __restrict packed, int64_t count) {
+  constexpr Packing kPacking{kBits};
+  constexpr int kUnit = kPacking.unit();
+  constexpr int64_t kBytes = kPacking.bytes_for(kUnit);
+  const int64_t units = count / kUnit;
+  for (int64_t unit = 0; unit < units; ++unit) {
+    uint32_t word = 0;
+    for (int i = 0; i < kUnit; ++i) word |= codes[unit * kUnit + i] << i * kBits;
+    for (int i = 0; i < kBytes; ++i) {
+      store(packed, unit * kBytes + i, static_cast<uint8_t>(word >> 8 * i));
+    }
+  }
+  for (int64_t i = units * kUnit; i < count; ++i) kPacking.store_code(packed, i, codes[i]);
+}
+
 template <class Code>
 void decode_as(const NarrowCodec codec, const void* codes, float* values, int64_t count) {
   for (int64_t i = 0; i < count; ++i) values[i] = codec.decode(load<Code>(codes, i));
@@ -21,11 +58,13 @@ void decode_as(const NarrowCodec codec, const void* codes, float* values, int64_
   const NarrowCodec codec(format);
   if (format.bits == 16) return decode_as<uint16_t>(codec, codes, values, count);
   if (format.bits == 8) return decode_as<uint8_t>(codec, codes, values, count);
-  for (int64_t i = 0; i < count / 2; ++i) {
-    values[2 * i] = codec.decode(load<uint8_t>(codes, i) & 0xF);
-    values[2 * i + 1] = codec.decode(load<uint8_t>(codes, i) >> 4);
+  for (int64_t at = 0; at < count; at += kBlock) {
+    const int64_t size = lesser(kBlock, count - at);
+    const char* packed = static_cast<const char*>(codes) + format.bytes_for(at);
+    uint8_t bytes[kBlock];
+    with_packed_width(format, [&](auto width) { unpack<width.value>(packed, bytes, size); });
+    decode_as<uint8_t>(codec, bytes, values + at, size);
   }
-  if (count % 2 != 0) values[count - 1] = codec.decode(load<uint8_t>(codes, count / 2) & 0xF);
 }
 
 /// Fills `codes`, which hold each element's noise on entry.
@@ -50,18 +89,17 @@ inline void fill_noise(const Encoding& encoding, int64_t first_index, uint32_t* 
   const int bits = encoding.format.bits;
   for (int64_t at = 0; at < count; at += kBlock) {
     const auto size = static_cast<int>(lesser(kBlock, count - at));
-    uint32_t words[kBlock + 1];
+    uint32_t words[kBlock];
     fill_noise(encoding, first_index + at, words, size);
     encode_words(NarrowCodec(encoding), static_cast<const char*>(values) + 4 * at, words, size);
-    words[size] = 0;
     if (bits == 16) {
       for (int i = 0; i < size; ++i) store(codes, at + i, static_cast<uint16_t>(words[i]));
     } else if (bits == 8) {
       for (int i = 0; i < size; ++i) store(codes, at + i, static_cast<uint8_t>(words[i]));
     } else {
-      for (int64_t i = 0; i < (size + 1) / 2; ++i) {
-        store(codes, at / 2 + i, static_cast<uint8_t>(words[2 * i] | words[2 * i + 1] << 4));
-      }
+      char* packed = static_cast<char*>(codes) + encoding.format.bytes_for(at);
+      with_packed_width(encoding.format,
+                        [&](auto width) { pack<width.value>(words, packed, size); });
     }
   }
 }

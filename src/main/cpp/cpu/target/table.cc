@@ -7,6 +7,7 @@
 #include "cpu/target/scaling.h"
 #include "cpu/target/survey.h"
 #ifndef NARROWCAST_PORTABLE
+#include "cpu/target/packed_scaling.h"
 #include "cpu/target/round.h"
 #include "cpu/target/sum.h"
 #endif
@@ -45,6 +46,8 @@ extern const Kernels NARROWCAST_TABLE(NARROWCAST_TARGET) = {
     target::quantize,
     target::dequantize,
     target::finish_streaming,
+    target::quantize_packed,
+    target::dequantize_packed,
     target::raise_amax,
     target::divide_blocks,
     target::multiply_blocks,

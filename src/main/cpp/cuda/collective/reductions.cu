@@ -59,7 +59,7 @@ bool can_fuse_wire(const collective::Call& call) {
   const collective::WirePlan& wire = call.arithmetic.wire.value();
   const Scheme& scheme = wire.fold.input;
   const int64_t block = wire.block();
-  if (call.request.residual != nullptr || scheme.code.bits < 8 || scheme.code.bits > 16)
+  if (call.request.residual != nullptr || scheme.code.is_packed() || scheme.code.bits > 16)
     return false;
   if (!scheme.is_scaled()) return true;
   const bool shares_cut_blocks =

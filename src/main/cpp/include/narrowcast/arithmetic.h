@@ -58,7 +58,10 @@ enum {
   NCAST_SCALE_NONE = 0,      /* plain values of the code type */
   NCAST_SCALE_FLOAT32 = 1,   /* float32(amax / largest) */
   NCAST_SCALE_E8M0_DOWN = 2, /* OCP's 2^(floor(log2 amax) - emax) */
-  NCAST_SCALE_E8M0_UP = 3    /* amax / largest, rounded up to a power of two */
+  NCAST_SCALE_E8M0_UP = 3,   /* amax / largest, rounded up to a power of two */
+  /* nvfp4, for e2m1fn in blocks of 1 by 16: e4m3fn(amax / (6 * outer)), under one float32 outer
+   * scale, which is the whole matrix's amax / (6 * 448). */
+  NCAST_SCALE_TWO_LEVEL = 4
 };
 
 /* How a matrix is stored as codes, with one scale for each block. */
@@ -68,6 +71,11 @@ typedef struct ncast_scheme {
   int32_t scale_rule;
   int64_t block_rows;    /* 0 is all rows */
   int64_t block_columns; /* 0 is all columns */
+  /* The rest is read only with NCAST_SCALE_TWO_LEVEL, and belongs to one matrix. */
+  const ncast_buffer* outer_scale; /* one float32, which is read or written as the scales are */
+  /* For an output that is a piece of a larger one: the whole's largest magnitude, from which the
+   * outer scale follows. With 0 the call measures its own result, in one more pass. */
+  double whole_amax;
 } ncast_scheme;
 
 typedef struct ncast_reduce_options {

@@ -3,7 +3,8 @@
 #define NARROWCAST_TYPES_H_
 
 /* Columns: constant, id, name, kind, bits in memory, exponent bits, stored fraction bits, bias, and
- * which codes are not finite. A complex row describes each of its two parts. */
+ * which codes are not finite. A complex row describes each of its two parts. Elements of fewer than
+ * 8 bits lie end to end, low bits first. */
 /* clang-format off */
 #define NCAST_TYPE_TABLE(ROW)                                                          \
   ROW(BOOL,                0, "bool",        kBool,       8,  0,   0,     0, kNone)    \
@@ -36,7 +37,9 @@
   ROW(FLOAT8_E4M3IEEE,    27, "e4m3ieee",    kFloat,      8,  4,   3,     7, kIeee)    \
   ROW(FLOAT8_E3M4,        28, "e3m4",        kFloat,      8,  3,   4,     3, kIeee)    \
   ROW(FLOAT4_E2M1FN,      29, "e2m1fn",      kFloat,      4,  2,   1,     1, kNone)    \
-  ROW(FLOAT8_E8M0FNU,     30, "e8m0fnu",     kScale,      8,  8,   0,   127, kAllOnes)
+  ROW(FLOAT8_E8M0FNU,     30, "e8m0fnu",     kScale,      8,  8,   0,   127, kAllOnes) \
+  ROW(FLOAT6_E2M3FN,      31, "e2m3fn",      kFloat,      6,  2,   3,     1, kNone)    \
+  ROW(FLOAT6_E3M2FN,      32, "e3m2fn",      kFloat,      6,  3,   2,     3, kNone)
 /* clang-format on */
 
 #define NCAST_TYPE_CONSTANT(constant, id, ...) NCAST_##constant = (id),

@@ -78,7 +78,11 @@ public enum DataType {
   /** OCP's fp4, up to 6. Two fill a byte, the first in the low bits. */
   FLOAT4_E2M1FN(29, 2, 1, 1, NONE),
   /** The power-of-two scale of the MX formats. It is decoded, but never cast to. 0xFF is NaN. */
-  FLOAT8_E8M0FNU(30, Kind.REAL, 8);
+  FLOAT8_E8M0FNU(30, Kind.REAL, 8),
+  /** OCP's fp6 E2M3, up to 7.5. Four fill three bytes, the first in the low bits. */
+  FLOAT6_E2M3FN(31, 2, 3, 1, NONE),
+  /** OCP's fp6 E3M2, up to 28. Four fill three bytes, the first in the low bits. */
+  FLOAT6_E3M2FN(32, 3, 2, 3, NONE);
 
   /** The families of types. */
   public enum Kind {
@@ -168,7 +172,15 @@ public enum DataType {
     return bits;
   }
 
-  /** Returns the bytes that {@code count} elements fill; half a byte counts as one. */
+  /**
+   * Returns the fewest elements that fill whole bytes: 2 for a 4-bit type, 4 for a 6-bit type, and
+   * otherwise 1. Elements lie end to end, low bits first.
+   */
+  public int packingUnit() {
+    return bits < Byte.SIZE ? Byte.SIZE / Integer.lowestOneBit(bits) : 1;
+  }
+
+  /** Returns the bytes that {@code count} elements fill; a part of a byte counts as one. */
   public long byteSize(long count) {
     if (count < 0 || count > mostElements) {
       throw new IllegalArgumentException("there cannot be " + count + " elements of " + this);

@@ -2,6 +2,7 @@ package org.narrowcast;
 
 import java.io.Serializable;
 import java.util.Locale;
+import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -22,21 +23,45 @@ import org.jspecify.annotations.Nullable;
 public final class Quantization implements Serializable {
   private static final long serialVersionUID = 1;
   private static final int MX_BLOCK = 32;
+  private static final int NVFP4_BLOCK = 16;
+
+  /** The schemes that have names of their own. */
+  private static final Map<String, Quantization> NAMED =
+      Map.of(
+          "mxfp8", mx(DataType.FLOAT8_E4M3FN, ScaleRule.E8M0_UP),
+          "mxfp8-ocp", mx(DataType.FLOAT8_E4M3FN, ScaleRule.E8M0_DOWN),
+          "mxfp6-e2m3", mx(DataType.FLOAT6_E2M3FN, ScaleRule.E8M0_DOWN),
+          "mxfp6-e3m2", mx(DataType.FLOAT6_E3M2FN, ScaleRule.E8M0_DOWN),
+          "mxfp4", mx(DataType.FLOAT4_E2M1FN, ScaleRule.E8M0_DOWN),
+          "nvfp4", new Quantization(DataType.FLOAT4_E2M1FN, ScaleRule.TWO_LEVEL, 1, NVFP4_BLOCK));
+
   private static final Pattern BLOCK = Pattern.compile("(?:(\\d{1,9}) *[x×] *)?(\\d{1,9})");
   private static final String FORMS =
       "TYPE/tensor, TYPE/row, TYPE/N or TYPE/RxC with an 8-bit float or int8 as TYPE; mxfp8,"
-          + " mxfp8-ocp or mxfp4; or a float type alone, for no scales";
+          + " mxfp8-ocp, mxfp6-e2m3, mxfp6-e3m2, mxfp4 or nvfp4; or a float type alone,"
+          + " for no scales";
 
   /** How a block's scale follows from its largest magnitude, amax. */
   public enum ScaleRule {
     /** There are no scales: the codes are plain values. */
-    NONE,
+    NONE(DataType.FLOAT32),
     /** The float32 nearest to amax over the largest code, which is 127 for int8. */
-    FLOAT32,
+    FLOAT32(DataType.FLOAT32),
     /** OCP's power of two, 2^(floor(log2 amax) - emax), under which the largest values can clip. */
-    E8M0_DOWN,
+    E8M0_DOWN(DataType.FLOAT8_E8M0FNU),
     /** The least power of two under which nothing clips. */
-    E8M0_UP
+    E8M0_UP(DataType.FLOAT8_E8M0FNU),
+    /**
+     * The e4m3fn nearest to amax / (6 * outer). The outer scale is one float32: the whole tensor's
+     * amax / (6 * 448).
+     */
+    TWO_LEVEL(DataType.FLOAT8_E4M3FN);
+
+    private final DataType scaleType;
+
+    ScaleRule(DataType scaleType) {
+      this.scaleType = scaleType;
+    }
   }
 
   private final DataType codeType;
@@ -57,8 +82,10 @@ public final class Quantization implements Serializable {
    * <ul>
    *   <li>{@code TYPE/tensor}, {@code TYPE/row}, {@code TYPE/128} or {@code TYPE/128x128}: float32
    *       scales, where the type is an 8-bit float or int8.
-   *   <li>{@code mxfp8}, {@code mxfp8-ocp}, {@code mxfp4}: blocks of 32 with e8m0fnu scales. The
-   *       first rounds its scales up, which halves the error.
+   *   <li>{@code mxfp8}, {@code mxfp8-ocp}, {@code mxfp6-e2m3}, {@code mxfp6-e3m2}, {@code mxfp4}:
+   *       blocks of 32 with e8m0fnu scales. The first rounds its scales up, which halves the error.
+   *   <li>{@code nvfp4}: e2m1fn in blocks of 16 with e4m3fn scales, under one {@linkplain
+   *       #hasOuterScale outer scale}.
    *   <li>A float type of at most 64 bits alone, such as {@code bf16}: no scales.
    * </ul>
    */
@@ -69,18 +96,14 @@ public final class Quantization implements Serializable {
       return parseBlocks(
           scheme, DataType.parse(key.substring(0, slash)), key.substring(slash + 1).strip());
     }
-    return switch (key.replace('_', '-')) {
-      case "mxfp8" -> new Quantization(DataType.FLOAT8_E4M3FN, ScaleRule.E8M0_UP, 1, MX_BLOCK);
-      case "mxfp8-ocp" ->
-          new Quantization(DataType.FLOAT8_E4M3FN, ScaleRule.E8M0_DOWN, 1, MX_BLOCK);
-      case "mxfp4" -> new Quantization(DataType.FLOAT4_E2M1FN, ScaleRule.E8M0_DOWN, 1, MX_BLOCK);
-      default -> {
-        if (key.startsWith("mx")) {
-          throw refusal(scheme, "it is not one of the MX formats");
-        }
-        yield unscaled(DataType.parse(scheme));
-      }
-    };
+    Quantization named = NAMED.get(key.replace('_', '-').replace(' ', '-'));
+    if (named != null) {
+      return named;
+    }
+    if (key.startsWith("mx") || key.startsWith("nv")) {
+      throw refusal(scheme, "it is neither nvfp4 nor one of the MX formats");
+    }
+    return unscaled(DataType.parse(scheme));
   }
 
   static Quantization unscaled(DataType type) {
@@ -105,9 +128,19 @@ public final class Quantization implements Serializable {
     return scaleRule != ScaleRule.NONE;
   }
 
-  /** Returns the scales' type: e8m0fnu for the MX formats, and otherwise float32. */
+  /**
+   * Returns the scales' type: e8m0fnu for the MX formats, e4m3fn for nvfp4, and otherwise float32.
+   */
   public DataType scaleType() {
-    return isMx() ? DataType.FLOAT8_E8M0FNU : DataType.FLOAT32;
+    return scaleRule.scaleType;
+  }
+
+  /**
+   * Returns whether one more float32, for the whole tensor, multiplies each block's scale, as in
+   * nvfp4. A NaN or an infinity anywhere makes it NaN, and with it every value.
+   */
+  public boolean hasOuterScale() {
+    return scaleRule == ScaleRule.TWO_LEVEL;
   }
 
   /** Returns the rows in a block; 0 means all. */
@@ -171,9 +204,10 @@ public final class Quantization implements Serializable {
   /** Returns the name that {@link #parse} reads. */
   @Override
   public String toString() {
-    if (isMx()) {
-      String ocp = codeType == DataType.FLOAT4_E2M1FN ? "mxfp4" : "mxfp8-ocp";
-      return scaleRule == ScaleRule.E8M0_UP ? "mxfp8" : ocp;
+    for (Map.Entry<String, Quantization> named : NAMED.entrySet()) {
+      if (equals(named.getValue())) {
+        return named.getKey();
+      }
     }
     if (!isScaled()) {
       return codeType.toString();
@@ -184,8 +218,8 @@ public final class Quantization implements Serializable {
     return codeType + "/" + (blockRows == 1 ? "" : blockRows + "x") + blockColumns;
   }
 
-  private boolean isMx() {
-    return scaleRule == ScaleRule.E8M0_DOWN || scaleRule == ScaleRule.E8M0_UP;
+  private static Quantization mx(DataType codeType, ScaleRule rule) {
+    return new Quantization(codeType, rule, 1, MX_BLOCK);
   }
 
   private static Quantization parseBlocks(String scheme, DataType type, String block) {

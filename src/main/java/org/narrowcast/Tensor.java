@@ -147,17 +147,19 @@ public final class Tensor implements AutoCloseable {
   }
 
   /**
-   * Returns elements {@code from} up to {@code to}, in one dimension, sharing this memory. A 4-bit
-   * tensor is cut only at whole bytes.
+   * Returns elements {@code from} up to {@code to}, in one dimension, sharing this memory. A tensor
+   * of 4 or 6 bits is cut only at whole bytes.
    */
   public Tensor slice(long from, long to) {
     if (from < 0 || from > to || to > count) {
       throw new IllegalArgumentException(
           "the slice [%d, %d) is out of range for %s".formatted(from, to, this));
     }
-    if (type.bits() < 8 && (from % 2 != 0 || (to % 2 != 0 && to != count))) {
+    int unit = type.packingUnit();
+    if (unit > 1 && (from % unit != 0 || (to % unit != 0 && to != count))) {
       throw new IllegalArgumentException(
-          "the slice [%d, %d) would split a byte of %s; use even bounds".formatted(from, to, this));
+          "the slice [%d, %d) would split a byte of %s; use multiples of %d"
+              .formatted(from, to, this, unit));
     }
     return new Tensor(
         memory, false, address() + type.byteSize(from), type, device, new long[] {to - from});
@@ -358,8 +360,8 @@ public final class Tensor implements AutoCloseable {
   private static long elementsIn(long bits, DataType type) {
     if (bits % type.bits() != 0) {
       throw new IllegalArgumentException(
-          "%d bytes are not a whole number of %s elements, which take %d each"
-              .formatted(bits / 8, type, type.bits() / 8));
+          "%d bytes are not a whole number of %s elements, which take %d bits each"
+              .formatted(bits / 8, type, type.bits()));
     }
     return bits / type.bits();
   }

@@ -35,6 +35,7 @@ final class TypeNames {
           "int8");
 
   private static final Set<String> ANY_FLOAT8 = Set.of("fp8", "f8", "float8");
+  private static final Set<String> ANY_FLOAT6 = Set.of("fp6", "f6", "float6");
   private static final int LONGEST_TO_CORRECT = 64;
 
   /** By spelling in lower case. */
@@ -100,6 +101,8 @@ final class TypeNames {
     add(DataType.FLOAT8_E5M2FNUZ, "fp8e5b16 float8e5b16");
     add(DataType.FLOAT8_E4M3IEEE, "float8_e4m3");
     add(DataType.FLOAT4_E2M1FN, "e2m1 fp4 f4 float4_e2m1fn_x2");
+    add(DataType.FLOAT6_E2M3FN, "e2m3 F6_E2M3 fp6_e2m3 fp6e2m3");
+    add(DataType.FLOAT6_E3M2FN, "e3m2 F6_E3M2 fp6_e3m2 fp6e3m2");
     add(DataType.FLOAT8_E8M0FNU, "e8m0 F8_E8M0");
 
     boolean x87 = Set.of("amd64", "x86_64").contains(System.getProperty("os.arch"));
@@ -131,6 +134,9 @@ final class TypeNames {
               + "\" could be any of "
               + ownNames(true)
               + "; name one (e4m3fn is the usual)");
+    }
+    if (ANY_FLOAT6.contains(key)) {
+      throw new IllegalArgumentException("\"" + name + "\" could be e2m3fn or e3m2fn; name one");
     }
     throw new IllegalArgumentException("unknown type \"" + name + "\"; " + suggestFor(key));
   }

@@ -77,7 +77,9 @@ class GpuKernelsTest {
         "int8/128x128",
         "e4m3b15/100x333",
         "mxfp8",
-        "mxfp4"
+        "mxfp6-e3m2",
+        "mxfp4",
+        "nvfp4"
       })
   void valuesAtAndBesideTiesQuantizeRight(String name) {
     Quantization scheme = Quantization.parse(name);
@@ -115,7 +117,7 @@ class GpuKernelsTest {
         scale =
             Math.scalb(
                 isMx ? 1 : random.nextDouble(1, 2),
-                i < values.length / 2 ? 0 : random.nextInt(-70, 70));
+                i < values.length / 2 || scheme.hasOuterScale() ? 0 : random.nextInt(-70, 70));
       }
       int below = random.nextInt(largest);
       double tie = (steps[below] + steps[below + 1]) / 2;

@@ -231,7 +231,8 @@ class MisuseTest {
   }
 
   private Quantization scheme() {
-    return Quantization.parse(pick("int8/3", "e4m3fn/tensor", "e5m2/2x2", "mxfp4", "bf16"));
+    return Quantization.parse(
+        pick("int8/3", "e4m3fn/tensor", "e5m2/2x2", "mxfp4", "mxfp6-e2m3", "nvfp4", "bf16"));
   }
 
   private Reduction reduction() {

@@ -35,14 +35,17 @@ class QuantizationTest {
           "e4m3b15fn/3x5",
           "mxfp8",
           "mxfp8-ocp",
-          "mxfp4");
-  private static final int[][] SHAPES = {{1, 1}, {1, 2311}, {5, 256}, {7, 46}, {3, 1100}};
+          "mxfp6-e2m3",
+          "mxfp6-e3m2",
+          "mxfp4",
+          "nvfp4");
+  private static final int[][] SHAPES = {{1, 1}, {1, 2311}, {5, 256}, {7, 46}, {6, 12}, {3, 1100}};
 
   @OnEveryDevice
   void codesScalesAndValuesMatchTheOracle(Device device) {
     Random random = new Random(1);
     for (String name : SCHEMES) {
-      for (int[] shape : SHAPES) {
+      for (int[] shape : shapesFor(name)) {
         DataType type =
             Types.pick(List.of(FLOAT32, FLOAT32, DataType.BFLOAT16, DataType.FLOAT64), random);
         Codes input = values(type, shape[0] * shape[1], random.nextBoolean(), random);
@@ -68,7 +71,7 @@ class QuantizationTest {
         List.of(Reduction.sum(), Reduction.avg(), Reduction.max(), Reduction.prod());
     for (String name : SCHEMES) {
       for (String target : List.of(name, Types.pick(SCHEMES, random))) {
-        int[] shape = Types.pick(List.of(SHAPES), random);
+        int[] shape = Types.pick(shapesFor(name, target), random);
         Reduction reduction = Types.pick(reductions, random);
         String what = reduction + " of " + name + " " + Arrays.toString(shape) + " to " + target;
         try (Arena arena = new Arena(device)) {
@@ -81,6 +84,9 @@ class QuantizationTest {
             inputs.add(junk(arena, name, shape, input, 0));
             inputs.get(k).codes().copyFrom(input.codes().bytes());
             inputs.get(k).scales().copyFrom(input.scales().bytes());
+            if (input.outerScale() != null) {
+              inputs.get(k).outerScale().copyFrom(input.outerScale().bytes());
+            }
             dequantized.add(input.dequantized());
           }
           Codes result = ReductionOracle.reduce(reduction.wide(), dequantized, FLOAT32);
@@ -98,17 +104,105 @@ class QuantizationTest {
   }
 
   @OnEveryDevice
-  void fourBitValuesGoIntoBlocksThatSplitTheirBytes(Device device) {
-    Codes input = Codes.random(DataType.FLOAT4_E2M1FN, 4000, new Random(4));
-    for (String name : List.of("int8/33", "e4m3fn/1025")) {
-      try (Tensor values = input.on(device);
-          QuantizedTensor quantized = Quantization.parse(name).quantize(values)) {
-        assertHolds(
-            quantized,
-            QuantizationOracle.of(Quantization.parse(name), floatsOf(input), 4000),
-            name);
+  void packedValuesGoIntoBlocksThatSplitTheirBytes(Device device) {
+    for (DataType type : Types.where(it -> it.bits() < 8)) {
+      Codes input = Codes.random(type, 4000, new Random(4));
+      for (String name : List.of("int8/33", "e4m3fn/1025", "nvfp4")) {
+        try (Tensor values = input.on(device);
+            QuantizedTensor quantized = Quantization.parse(name).quantize(values)) {
+          assertHolds(
+              quantized,
+              QuantizationOracle.of(Quantization.parse(name), floatsOf(input), 4000),
+              name + " of " + type);
+        }
       }
     }
+  }
+
+  /** Each block's first value sets its scale to 1, and the others lie on and around every tie. */
+  @OnEveryDevice
+  void packedCodesRoundToNearestEven(Device device) {
+    for (String name : List.of("mxfp4", "mxfp6-e2m3", "mxfp6-e3m2", "nvfp4")) {
+      Quantization scheme = Quantization.parse(name);
+      float largest = (float) scheme.codeType().largest();
+      float[] values = new float[8192];
+      for (int i = 0, next = 0; i < values.length; i++) {
+        float tie = Math.min(next / 6 / 32f, largest) * (next % 2 == 0 ? 1 : -1);
+        float[] around = {Math.nextDown(tie), tie, Math.nextUp(tie)};
+        values[i] = i % 16 == 0 ? largest : around[next++ % 3];
+      }
+      values[values.length - 1] = 6 * 448;
+      try (Tensor host = Tensor.of(values);
+          Tensor floats = host.to(device);
+          QuantizedTensor quantized = scheme.quantize(floats)) {
+        assertHolds(quantized, QuantizationOracle.of(scheme, values, values.length), name);
+      }
+    }
+  }
+
+  @OnEveryDevice
+  void nvfp4SpansTheRangeOfItsBlockScalesAtAnyMagnitude(Device device) {
+    Quantization scheme = Quantization.parse("nvfp4");
+    Random random = new Random(5);
+    for (double top : new double[] {0, 1e-43, 1e-36, 0.02, 1e30, Double.POSITIVE_INFINITY}) {
+      double[] values = new double[1100];
+      Arrays.setAll(
+          values,
+          i ->
+              i == 700 ? top : Math.scalb(Math.min(top, 1e30), -i / 40) * random.nextDouble(-1, 1));
+      Codes input = Codes.of(FLOAT32, values);
+      QuantizationOracle expected = QuantizationOracle.of(scheme, floatsOf(input), values.length);
+      try (Tensor floats = input.on(device);
+          QuantizedTensor quantized = scheme.quantize(floats);
+          Tensor back = quantized.to(FLOAT32)) {
+        assertHolds(quantized, expected, "values up to " + top);
+        expected.dequantized().assertHeldBy(back, i -> "values up to " + top);
+      }
+    }
+  }
+
+  @OnEveryDevice
+  void piecesOfNvfp4GetTheBitsOfTheWhole(Device device) {
+    Quantization scheme = Quantization.parse("nvfp4");
+    double[] values = new Random(6).doubles(480, -1, 1).toArray();
+    values[400] = -37.5;
+    Codes input = Codes.of(FLOAT32, values);
+    try (Tensor floats = input.on(device);
+        QuantizedTensor whole = QuantizedTensor.zeros(scheme, device, 480)) {
+      for (int at = 0; at < 480; at += 160) {
+        QuantizedTensor.wrap(
+                scheme,
+                whole.codes().slice(at, at + 160),
+                whole.scales().slice(at / 16, at / 16 + 10),
+                whole.outerScale())
+            .copyFrom(floats.slice(at, at + 160), 37.5);
+      }
+      assertHolds(whole, QuantizationOracle.of(scheme, floatsOf(input), 480), "pieces");
+      assertThatIllegalArgumentException()
+          .isThrownBy(() -> whole.copyFrom(floats, -1))
+          .withMessageContaining("cannot be -1");
+      assertThatIllegalArgumentException()
+          .isThrownBy(() -> QuantizedTensor.wrap(scheme, whole.codes(), whole.scales()))
+          .withMessageContaining("needs an outer scale");
+    }
+  }
+
+  @OnEveryDevice
+  void sixBitCodesAreCastInPlace(Device device) {
+    Codes input = Codes.random(DataType.FLOAT6_E2M3FN, 1001, new Random(7));
+    try (Tensor codes = input.on(device)) {
+      Tensor same = codes.view(DataType.FLOAT6_E3M2FN);
+      same.copyFrom(codes);
+      input.castTo(same.type(), Cast.DEFAULT).assertHeldBy(same, i -> "in place");
+    }
+  }
+
+  @Test
+  void fourSixBitCodesFillThreeBytesLowBitsFirst() {
+    byte[] bytes = new byte[4];
+    // The codes are 000001, 111111, 001000, 100010 and 011111.
+    DataType.FLOAT6_E2M3FN.encode(new float[] {0.125f, -7.5f, 1, -0.25f, 9}, bytes, Cast.DEFAULT);
+    assertThat(bytes).containsExactly(0b11_000001, 0b1000_1111, 0b100010_00, 0b011111);
   }
 
   @OnEveryDevice
@@ -117,7 +211,15 @@ class QuantizationTest {
     int columns = 1024;
     Codes tile = values(FLOAT32, 2 * columns, false, new Random(3));
     for (String name :
-        List.of("e4m3fn/128", "int8/128", "e4m3fn/tensor", "int8/row", "e5m2/2x64", "mxfp4")) {
+        List.of(
+            "e4m3fn/128",
+            "int8/128",
+            "e4m3fn/tensor",
+            "int8/row",
+            "e5m2/2x64",
+            "mxfp4",
+            "mxfp6-e3m2",
+            "nvfp4")) {
       QuantizationOracle expected =
           QuantizationOracle.of(Quantization.parse(name), floatsOf(tile), columns);
       try (Tensor input = tile.repeatedTo(2 * rows * columns).on(device);
@@ -229,6 +331,9 @@ class QuantizationTest {
     "e4m3fn/128X128, e4m3fn/128x128, '[10, 2]'",
     "e4m3fn/1x128, e4m3fn/128, '[4, 300, 2]'",
     "MXFP8_OCP, mxfp8-ocp, '[4, 300, 7]'",
+    "NVFP4, nvfp4, '[4, 300, 13]'",
+    "mxfp6_e2m3, mxfp6-e2m3, '[4, 300, 7]'",
+    "MXFP6 E3M2, mxfp6-e3m2, '[4, 300, 7]'",
     "half, float16, [0]"
   })
   void schemesParseAsPeopleTypeThem(String typed, String name, String scaleShape) {
@@ -274,6 +379,18 @@ class QuantizationTest {
           .isThrownBy(() -> QuantizedTensor.wrap(scheme, flat.codes(), floats))
           .withMessageContaining("e8m0fnu scales of shape [1]");
     }
+  }
+
+  /** Those whose rows fill whole bytes in each scheme. */
+  private static List<int[]> shapesFor(String... names) {
+    return Arrays.stream(SHAPES)
+        .filter(
+            shape ->
+                shape[0] == 1
+                    || Arrays.stream(names)
+                        .allMatch(
+                            it -> shape[1] * Quantization.parse(it).codeType().bits() % 8 == 0))
+        .toList();
   }
 
   private static boolean allFinite(double[] values) {
@@ -336,11 +453,15 @@ class QuantizationTest {
     return QuantizedTensor.wrap(
         Quantization.parse(name),
         arena.junk(like.codes().type(), like.codes().count(), offset).reshape(shape[0], shape[1]),
-        arena.junk(like.scales().type(), like.scales().count(), offset));
+        arena.junk(like.scales().type(), like.scales().count(), offset),
+        like.outerScale() == null ? null : arena.junk(FLOAT32, 1, offset));
   }
 
   private static void assertHolds(
       QuantizedTensor actual, QuantizationOracle expected, String what) {
+    if (expected.outerScale() != null) {
+      expected.outerScale().assertHeldBy(actual.outerScale(), i -> "the outer scale of " + what);
+    }
     expected.scales().assertHeldBy(actual.scales(), i -> "the scales of " + what);
     expected.codes().assertHeldBy(actual.codes(), i -> what);
   }

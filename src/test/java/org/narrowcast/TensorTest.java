@@ -96,7 +96,7 @@ class TensorTest {
 
   @Test
   void aBigEndianBufferServesOnlyTypesOfAByteOrLess() {
-    ByteBuffer buffer = ByteBuffer.allocateDirect(32).put(0, (byte) 7);
+    ByteBuffer buffer = ByteBuffer.allocateDirect(96).put(0, (byte) 7);
     try (Tensor bytes = Tensor.wrap(buffer, DataType.UINT8)) {
       assertThat(bytes.toLongArray()).startsWith(7, 0);
       for (DataType type : DataType.values()) {

@@ -10,7 +10,6 @@ import org.jspecify.annotations.Nullable;
 import org.narrowcast.Cast;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
-import org.narrowcast.Quantization;
 import org.narrowcast.QuantizedTensor;
 import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
@@ -161,7 +160,11 @@ public final class Call implements AutoCloseable {
     pool(Structs.SCALED).reserve(tensors.size());
     ncast_scaled first = null;
     for (QuantizedTensor tensor : tensors) {
-      ncast_scaled next = scaled(input(tensor.codes()), input(tensor.scales()), tensor.scheme());
+      Tensor outer = tensor.outerScale();
+      long scheme =
+          Structs.scheme(this, tensor.scheme(), outer == null ? 0 : input(outer).address(), 0)
+              .address();
+      ncast_scaled next = scaled(input(tensor.codes()), input(tensor.scales()), scheme);
       first = first == null ? next : first;
     }
     return first;
@@ -169,7 +172,17 @@ public final class Call implements AutoCloseable {
 
   /** Describes a quantized tensor that the call writes. */
   public ncast_scaled scaledOutput(QuantizedTensor tensor) {
-    return scaled(output(tensor.codes()), output(tensor.scales()), tensor.scheme());
+    return scaledOutput(tensor, 0);
+  }
+
+  /** The same for a piece of a tensor whose largest magnitude is known. */
+  public ncast_scaled scaledOutput(QuantizedTensor tensor, double wholeAmax) {
+    Tensor outer = tensor.outerScale();
+    long scheme =
+        Structs.scheme(
+                this, tensor.scheme(), outer == null ? 0 : output(outer).address(), wholeAmax)
+            .address();
+    return scaled(output(tensor.codes()), output(tensor.scales()), scheme);
   }
 
   /** Returns bytes of a CPU tensor to read. They must not be touched after this call is closed. */
@@ -198,8 +211,7 @@ public final class Call implements AutoCloseable {
     running = false;
   }
 
-  private ncast_scaled scaled(ncast_buffer codes, ncast_buffer scales, Quantization scheme) {
-    long schemeAddress = Structs.scheme(this, scheme).address();
+  private ncast_scaled scaled(ncast_buffer codes, ncast_buffer scales, long schemeAddress) {
     return Structs.scaled(this, codes.address(), scales.address(), schemeAddress).pointer();
   }
 

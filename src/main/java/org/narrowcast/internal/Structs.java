@@ -36,6 +36,8 @@ final class Structs {
   private static final int SCHEME_SCALE_RULE = SCHEME.offsetOf("scale_rule");
   private static final int SCHEME_BLOCK_ROWS = SCHEME.offsetOf("block_rows");
   private static final int SCHEME_BLOCK_COLUMNS = SCHEME.offsetOf("block_columns");
+  private static final int SCHEME_OUTER_SCALE = SCHEME.offsetOf("outer_scale");
+  private static final int SCHEME_WHOLE_AMAX = SCHEME.offsetOf("whole_amax");
 
   private static final StructType<ncast_reduce_options> REDUCE =
       new StructType<>(ncast_reduce_options.class, ncast_reduce_options::new);
@@ -76,13 +78,17 @@ final class Structs {
         .putLong(CAST_WHOLE_COUNT, wholeCount);
   }
 
-  static Struct<ncast_scheme> scheme(Call call, Quantization scheme) {
+  /** {@code outerScale} is the address of a buffer's struct, or 0. */
+  static Struct<ncast_scheme> scheme(
+      Call call, Quantization scheme, long outerScale, double wholeAmax) {
     return call.struct(SCHEME)
         .putLong(SIZE, SCHEME.size())
         .putInt(SCHEME_CODE_TYPE, scheme.codeType().id())
         .putInt(SCHEME_SCALE_RULE, numberOf(scheme.scaleRule()))
         .putLong(SCHEME_BLOCK_ROWS, scheme.blockRows())
-        .putLong(SCHEME_BLOCK_COLUMNS, scheme.blockColumns());
+        .putLong(SCHEME_BLOCK_COLUMNS, scheme.blockColumns())
+        .putLong(SCHEME_OUTER_SCALE, outerScale)
+        .putLong(SCHEME_WHOLE_AMAX, Double.doubleToRawLongBits(wholeAmax));
   }
 
   @SuppressWarnings("ReferenceEquality") // Only a shortcut: an equal cast means the same.
@@ -96,7 +102,7 @@ final class Structs {
         .putInt(REDUCE_ACCUMULATE, numberOf(reduction.accumulation()))
         .putInt(REDUCE_ACCUMULATOR_TYPE, accumulator == null ? 0 : accumulator.id())
         .putLong(REDUCE_CAST, cast == Cast.DEFAULT ? 0 : cast(call, cast, 0, 0).address())
-        .putLong(REDUCE_WIRE, wire == null ? 0 : scheme(call, wire).address());
+        .putLong(REDUCE_WIRE, wire == null ? 0 : scheme(call, wire, 0, 0).address());
   }
 
   /** Takes the addresses of the three parts' structs; 0 for those that plain values lack. */
@@ -130,6 +136,7 @@ final class Structs {
       case FLOAT32 -> Abi.NCAST_SCALE_FLOAT32;
       case E8M0_DOWN -> Abi.NCAST_SCALE_E8M0_DOWN;
       case E8M0_UP -> Abi.NCAST_SCALE_E8M0_UP;
+      case TWO_LEVEL -> Abi.NCAST_SCALE_TWO_LEVEL;
     };
   }
 

@@ -15,6 +15,7 @@ import org.narrowcast.Tensor;
  * @param shape the values'
  * @param format the name to show
  * @param scheme null unless quantizing with it gives codes and scales of this very form
+ * @param outerScale present exactly if the scheme has one
  * @param rowsAtOnce how many rows a read should cover to be quick
  */
 @SuppressWarnings("ArrayRecordComponent") // It is never changed or compared.
@@ -25,6 +26,7 @@ record Encoding(
     Tiling tiling,
     Plane codes,
     Plane scales,
+    @Nullable Plane outerScale,
     @Nullable Plane zeroPoints,
     long rowsAtOnce) {
   /** The longest side that a scheme's name can state. */
@@ -34,21 +36,30 @@ record Encoding(
   private static final int RUN = 1 << 16;
 
   static Encoding of(long[] shape, Quantization scheme, Tiling tiling, Plane codes, Plane scales) {
-    return new Encoding(shape, scheme.toString(), scheme, tiling, codes, scales, null, 1);
+    return new Encoding(shape, scheme.toString(), scheme, tiling, codes, scales, null, null, 1);
   }
 
   static Encoding named(long[] shape, String format, Tiling tiling, Plane codes, Plane scales) {
-    return new Encoding(shape, format, null, tiling, codes, scales, null, 1);
+    return new Encoding(shape, format, null, tiling, codes, scales, null, null, 1);
   }
 
   Encoding withZeroPoints(Plane points) {
-    return new Encoding(shape, format, null, tiling, codes, scales, points, rowsAtOnce);
+    return new Encoding(shape, format, null, tiling, codes, scales, outerScale, points, rowsAtOnce);
+  }
+
+  Encoding withOuterScale(Plane outer) {
+    return new Encoding(
+        shape, format, scheme, tiling, codes, scales, outer, zeroPoints, rowsAtOnce);
   }
 
   /** Reads start at multiples of this, and end at one or at the tensor's end. */
   long alignment() {
     long run = tiling.scaleCount() <= 1 ? 1 : isOneRow() ? tiling.width() : tiling.columns();
-    return codes.type().bits() < 8 && run % 2 != 0 ? 2 * run : Math.max(1, run);
+    long alignment = Math.max(1, run);
+    while (alignment % codes.type().packingUnit() != 0) {
+      alignment *= 2;
+    }
+    return alignment;
   }
 
   private boolean isOneRow() {
@@ -57,10 +68,11 @@ record Encoding(
 
   /** Fills flat floats, on any device, with the values from {@code first} on. */
   void read(long first, Tensor target) throws IOException {
-    // Only an MX scheme takes 4-bit codes as they are, but each of their values is an e4m3 value.
-    Plane plane =
-        codes.type().bits() == 4 && mxScheme() == null ? Rearranged.widened(codes) : codes;
-    try (Tensor all = Tensor.zeros(plane.type(), target.device(), target.count())) {
+    // Packed codes take no float32 scales, but each of their values is an e4m3 value.
+    boolean widens = codes.type().bits() < 8 && schemeWithByteScales() == null;
+    Plane plane = widens && codes.type().bits() == 4 ? Rearranged.widened(codes) : codes;
+    DataType type = widens ? DataType.FLOAT8_E4M3FN : codes.type();
+    try (Tensor all = Tensor.zeros(type, target.device(), target.count())) {
       plane.read(first, all);
       for (long done = 0; done < all.count(); ) {
         Span span = spanAt(first + done, all.count() - done);
@@ -71,8 +83,8 @@ record Encoding(
     }
   }
 
-  private @Nullable Quantization mxScheme() {
-    return scheme != null && scheme.scaleType() == DataType.FLOAT8_E8M0FNU ? scheme : null;
+  private @Nullable Quantization schemeWithByteScales() {
+    return scheme != null && scheme.scaleType().bits() == Byte.SIZE ? scheme : null;
   }
 
   /** Values that can be decoded as a matrix of their own, and the index of their first scale. */
@@ -113,12 +125,18 @@ record Encoding(
       decodeAsymmetric(span, zeroPoints, spanCodes, values);
       return;
     }
-    Quantization mx = mxScheme();
+    Quantization own = schemeWithByteScales();
     Quantization blocks =
-        mx != null ? mx : Quantization.parse(spanCodes.type() + "/" + span.blockName());
-    try (Tensor spanScales = Tensor.zeros(blocks.scaleType(), values.device(), span.scaleCount())) {
+        own != null ? own : Quantization.parse(spanCodes.type() + "/" + span.blockName());
+    try (Tensor spanScales = Tensor.zeros(blocks.scaleType(), values.device(), span.scaleCount());
+        Tensor outer =
+            outerScale == null ? null : Tensor.zeros(DataType.FLOAT32, values.device())) {
       scales.read(span.firstScale(), spanScales);
-      QuantizedTensor.wrap(blocks, spanCodes.reshape(span.rows(), span.columns()), spanScales)
+      if (outerScale != null && outer != null) {
+        outerScale.read(0, outer);
+      }
+      QuantizedTensor.wrap(
+              blocks, spanCodes.reshape(span.rows(), span.columns()), spanScales, outer)
           .copyTo(values);
     }
   }

@@ -132,8 +132,8 @@ final class FileOpener {
     if (file.size() * 8 % given.bits() != 0) {
       throw new BadFileException(
           file.path(),
-          "its %s bytes are not a whole number of %s values, of %s bytes each"
-              .formatted(file.size(), given, given.bits() / 8));
+          "its %s bytes are not a whole number of %s values, of %s bits each"
+              .formatted(file.size(), given, given.bits()));
     }
     TensorEntry entry =
         TensorEntry.of(FileFormat.stem(file.path()), given, file.size() * 8 / given.bits());

@@ -24,7 +24,8 @@ final class Layouts {
   /** Each transposed read passes over a whole matrix. More rows would take too much memory. */
   private static final long TRANSPOSED_ROWS = 128;
 
-  private static final List<String> MX_SCHEMES = List.of("mxfp8", "mxfp4");
+  private static final List<String> MX_SCHEMES =
+      List.of("mxfp8", "mxfp6-e2m3", "mxfp6-e3m2", "mxfp4");
 
   private Layouts() {}
 
@@ -151,6 +152,7 @@ final class Layouts {
         Rearranged.transposed(stored.codes(), rows, columns),
         Rearranged.transposed(stored.scales(), rows, columns / MX_BLOCK),
         null,
+        null,
         TRANSPOSED_ROWS);
   }
 
@@ -170,9 +172,19 @@ final class Layouts {
         (asBytes || Match.is(codes, scheme.codeType()))
             && tiling.scaleCount() == match.scales().count()
             && (scheme.scaleType() == DataType.FLOAT32 || scheme.scaleType() == scales.type());
-    return fits
-        ? Encoding.of(shape, scheme, tiling, match.plane(codes, scheme.codeType()), scales)
-        : null;
+    if (!fits) {
+      return null;
+    }
+    Encoding encoding =
+        Encoding.of(shape, scheme, tiling, match.plane(codes, scheme.codeType()), scales);
+    if (!scheme.hasOuterScale()) {
+      return encoding;
+    }
+    TensorEntry outer = match.takeNamed(match.scales().name() + ScaledEntry.OUTER);
+    if (outer == null || outer.count() != 1) {
+      throw match.refusal(scheme + " needs one more scale for the whole tensor");
+    }
+    return encoding.withOuterScale(match.floats(outer));
   }
 
   private static Encoding comfy(Match match, ComfyMarkers.Marker marker) throws IOException {

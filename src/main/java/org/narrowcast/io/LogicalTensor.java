@@ -113,7 +113,9 @@ public final class LogicalTensor {
   }
 
   private long alignment() {
-    return decoded != null ? decoded.encoding().alignment() : Math.max(1, 8 / stored.get(0).bits());
+    return decoded != null
+        ? decoded.encoding().alignment()
+        : stored.get(0).type().orElseThrow().packingUnit();
   }
 
   /** Reads all the values, into CPU memory that the caller closes. */

@@ -124,14 +124,10 @@ final class SafetensorsReader {
 
   private TensorEntry entry(String name, String dtype, long[] shape) throws IOException {
     DataType type = SafetensorsTypes.BY_NAME.get(dtype);
-    if (type != null) {
-      return TensorEntry.of(name, type, shape);
-    }
-    Integer bits = SafetensorsTypes.OPAQUE.get(dtype);
-    if (bits == null) {
+    if (type == null) {
       throw bad("tensor " + quote(name) + " has the unknown dtype " + quote(dtype));
     }
-    return TensorEntry.opaque(name, dtype, bits, shape);
+    return TensorEntry.of(name, type, shape);
   }
 
   /** The tensors must cover the data exactly, as the official reader demands. */

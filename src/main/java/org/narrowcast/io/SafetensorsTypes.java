@@ -37,17 +37,17 @@ final class SafetensorsTypes {
           entry("F8_E4M3FNUZ", DataType.FLOAT8_E4M3FNUZ),
           entry("F8_E5M2FNUZ", DataType.FLOAT8_E5M2FNUZ),
           entry("F8_E8M0", DataType.FLOAT8_E8M0FNU),
+          entry("F6_E2M3", DataType.FLOAT6_E2M3FN),
+          entry("F6_E3M2", DataType.FLOAT6_E3M2FN),
           entry("F4", DataType.FLOAT4_E2M1FN));
-
-  /** The dtypes that are only copied, and their bits. */
-  static final Map<String, Integer> OPAQUE = Map.of("F6_E2M3", 6, "F6_E3M2", 6);
 
   private SafetensorsTypes() {}
 
   /** The entry's dtype; empty if it must be stored as bytes. */
   static Optional<String> dtypeOf(TensorEntry entry) {
-    if (entry.type().isEmpty()) {
-      return Optional.of(entry.typeName());
+    DataType type = entry.type().orElseThrow();
+    if (entry.count() % type.packingUnit() != 0) {
+      return Optional.empty();
     }
     long[] shape = entry.shape();
     // PyTorch pairs 4-bit values along the last dimension.
@@ -55,7 +55,7 @@ final class SafetensorsTypes {
       return Optional.empty();
     }
     return BY_NAME.entrySet().stream()
-        .filter(row -> row.getValue() == entry.type().get())
+        .filter(row -> row.getValue() == type)
         .map(Map.Entry::getKey)
         .findAny();
   }

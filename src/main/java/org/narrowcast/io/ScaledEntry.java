@@ -11,11 +11,14 @@ import org.narrowcast.Quantization;
 /**
  * A scaled tensor in a file: its codes and its scales. Narrowcast writes the scales of {@code X} as
  * {@code X_scale}, or {@code X_scale_inv} for tiles. Despite that name, a value is always its code
- * times its scale. Immutable.
+ * times its scale. An outer scale is {@code X_scale_2}. Immutable.
  */
 public final class ScaledEntry {
   /** Follows the recorded scheme where tiles start again in each matrix of a stack. */
   private static final String PER_MATRIX = " per matrix";
+
+  /** Follows the name of the scales in that of their outer scale. */
+  static final String OUTER = "_2";
 
   private final Quantization scheme;
   private final TensorEntry codes;
@@ -30,8 +33,8 @@ public final class ScaledEntry {
   }
 
   /**
-   * Describes a {@link org.narrowcast.QuantizedTensor} to be written: give a writer both {@link
-   * #codes} and {@link #scales}.
+   * Describes a {@link org.narrowcast.QuantizedTensor} to be written: give a writer all its {@link
+   * #entries}.
    *
    * @throws IllegalArgumentException if the scheme has no scales
    */
@@ -127,9 +130,12 @@ public final class ScaledEntry {
         : Tiling.across(shape, scheme.blockRows(), scheme.blockColumns());
   }
 
-  /** Returns {@code X} if {@code name} is {@code X_scale} or {@code X_scale_inv}. */
+  /**
+   * Returns {@code X} if {@code name} is {@code X_scale}, {@code X_scale_inv} or {@code X_scale_2}.
+   */
   public static Optional<String> codesNameFor(String name) {
-    return Stream.of(Convention.USUAL.scales(), Convention.TILES.scales())
+    return Stream.of(
+            Convention.USUAL.scales(), Convention.TILES.scales(), Convention.USUAL.scales() + OUTER)
         .filter(name::endsWith)
         .map(suffix -> name.substring(0, name.length() - suffix.length()))
         .findAny();
@@ -156,6 +162,18 @@ public final class ScaledEntry {
   /** Returns the scales as they are stored. */
   public TensorEntry scales() {
     return scales;
+  }
+
+  /** Returns the one float32 over all the scales, if the scheme has an outer scale. */
+  public Optional<TensorEntry> outerScale() {
+    return scheme.hasOuterScale()
+        ? Optional.of(TensorEntry.of(scales.name() + OUTER, DataType.FLOAT32))
+        : Optional.empty();
+  }
+
+  /** Returns the codes, the scales and any outer scale. */
+  public List<TensorEntry> entries() {
+    return Stream.concat(Stream.of(codes, scales), outerScale().stream()).toList();
   }
 
   /**

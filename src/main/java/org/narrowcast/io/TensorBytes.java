@@ -54,12 +54,12 @@ final class TensorBytes {
     try (Call call = Call.begin()) {
       long at = 0;
       for (ByteBuffer window : windows(call, tensor)) {
-        // The spare half of a last byte holds whatever was there before.
-        if (tensor.type().bits() == 4
-            && tensor.count() % 2 != 0
-            && at + window.limit() == tensor.byteSize()) {
+        // The spare bits of a last byte hold whatever was there before.
+        int usedBits = (int) (tensor.count() * tensor.type().bits() % Byte.SIZE);
+        if (usedBits != 0 && at + window.limit() == tensor.byteSize()) {
           int last = window.limit() - 1;
-          sink.write(at + last, ByteBuffer.wrap(new byte[] {(byte) (window.get(last) & 0x0F)}));
+          byte used = (byte) (window.get(last) & ((1 << usedBits) - 1));
+          sink.write(at + last, ByteBuffer.wrap(new byte[] {used}));
           window.limit(last);
         }
         sink.write(at, window);

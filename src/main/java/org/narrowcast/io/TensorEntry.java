@@ -17,24 +17,14 @@ public final class TensorEntry {
   private static final long MAX_COUNT = 1L << 48;
 
   private final String name;
-  private final @Nullable DataType type;
-  private final String typeName;
-  private final int bits;
+  private final DataType type;
   private final long[] shape;
   private final long count;
   private final @Nullable String scheme;
 
-  private TensorEntry(
-      String name,
-      @Nullable DataType type,
-      String typeName,
-      int bits,
-      long[] shape,
-      @Nullable String scheme) {
+  private TensorEntry(String name, DataType type, long[] shape, @Nullable String scheme) {
     this.name = Objects.requireNonNull(name, "name");
-    this.type = type;
-    this.typeName = typeName;
-    this.bits = bits;
+    this.type = Objects.requireNonNull(type, "type");
     this.shape = shape.clone();
     this.scheme = scheme;
     this.count = checkedCount(name, this.shape);
@@ -46,17 +36,12 @@ public final class TensorEntry {
    * @throws IllegalArgumentException if a dimension is negative, or the size overflows
    */
   public static TensorEntry of(String name, DataType type, long... shape) {
-    return new TensorEntry(name, type, type.toString(), type.bits(), shape, null);
-  }
-
-  /** A tensor of a safetensors dtype that can be copied but not computed with. */
-  static TensorEntry opaque(String name, String dtype, int bits, long[] shape) {
-    return new TensorEntry(name, null, dtype, bits, shape, null);
+    return new TensorEntry(name, type, shape, null);
   }
 
   /** Returns this entry as the codes of a scaled tensor whose scheme the file records. */
   TensorEntry withScheme(@Nullable String scheme) {
-    return new TensorEntry(name, type, typeName, bits, shape, scheme);
+    return new TensorEntry(name, type, shape, scheme);
   }
 
   private static long checkedCount(String name, long[] shape) {
@@ -88,14 +73,14 @@ public final class TensorEntry {
     return name;
   }
 
-  /** Returns the type; empty for safetensors' 6-bit types, which can only be copied as bytes. */
+  /** Returns the type, which is present for every dtype that safetensors has today. */
   public Optional<DataType> type() {
-    return Optional.ofNullable(type);
+    return Optional.of(type);
   }
 
-  /** Returns the type's name, or the file's name for a type that Narrowcast lacks. */
+  /** Returns the type's name. */
   public String typeName() {
-    return typeName;
+    return type.toString();
   }
 
   /** Returns a copy of the dimensions. */
@@ -110,7 +95,7 @@ public final class TensorEntry {
 
   /** Returns the size of the data. */
   public long byteSize() {
-    return (count * bits + 7) / 8;
+    return type.byteSize(count);
   }
 
   /**
@@ -119,7 +104,7 @@ public final class TensorEntry {
    * scales.
    */
   public boolean mayHaveScales() {
-    return bits <= 8 && type != DataType.BOOL && type != DataType.FLOAT8_E8M0FNU;
+    return bits() <= 8 && type != DataType.BOOL && type != DataType.FLOAT8_E8M0FNU;
   }
 
   /**
@@ -131,12 +116,12 @@ public final class TensorEntry {
   }
 
   int bits() {
-    return bits;
+    return type.bits();
   }
 
   /** The bytes of one element, or 1 where elements are packed. */
   int elementBytes() {
-    return Math.max(1, bits / 8);
+    return Math.max(1, bits() / 8);
   }
 
   @Nullable String scheme() {
@@ -161,17 +146,17 @@ public final class TensorEntry {
   public boolean equals(@Nullable Object other) {
     return other instanceof TensorEntry entry
         && name.equals(entry.name)
-        && typeName.equals(entry.typeName)
+        && type == entry.type
         && Arrays.equals(shape, entry.shape);
   }
 
   @Override
   public int hashCode() {
-    return Objects.hash(name, typeName, Arrays.hashCode(shape));
+    return Objects.hash(name, typeName(), Arrays.hashCode(shape));
   }
 
   @Override
   public String toString() {
-    return quote(name) + " (" + typeName + " " + Arrays.toString(shape) + ")";
+    return quote(name) + " (" + type + " " + Arrays.toString(shape) + ")";
   }
 }

@@ -158,16 +158,11 @@ public final class TensorFile implements Closeable {
    * that is its codes; {@link #tensor} gives its values.
    *
    * @throws IllegalArgumentException if there is no such tensor
-   * @throws UnsupportedOperationException for a 6-bit type, which only {@link #readBytes} reads
    */
   public Tensor read(String name) throws IOException {
     Part.Stored tensor = stored(name);
     TensorEntry entry = tensor.entry();
-    if (entry.type().isEmpty()) {
-      throw new UnsupportedOperationException(
-          path + ": tensor " + entry + " has a type that can be read only as bytes");
-    }
-    return TensorBytes.load(tensor.bytes(), entry.type().get(), entry.shape());
+    return TensorBytes.load(tensor.bytes(), entry.type().orElseThrow(), entry.shape());
   }
 
   /**
@@ -223,6 +218,11 @@ public final class TensorFile implements Closeable {
     try {
       readBytes(entry.codes().name(), 0, result.codes());
       readScales(entry, 0, result.scales());
+      Tensor outer = result.outerScale();
+      if (outer != null) {
+        Encoding encoding = Objects.requireNonNull(tensor(name).orElseThrow().encoding());
+        Objects.requireNonNull(encoding.outerScale()).read(0, outer);
+      }
       return result;
     } catch (IOException | RuntimeException e) {
       result.close();

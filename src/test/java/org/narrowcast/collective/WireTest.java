@@ -36,6 +36,8 @@ class WireTest {
     "3, SHM, rsag, bf16",
     "2, TCP, allpairs, fp16",
     "3, SHM, allpairs, mxfp8",
+    "3, SHM, rsag, mxfp6-e2m3",
+    "2, TCP, allpairs, mxfp6-e3m2",
     "3, SHM, rsag, mxfp4"
   })
   void everyReductionQuantizesSumsAndQuantizesAgain(
@@ -171,6 +173,12 @@ class WireTest {
           .hasMessageContaining("float32 data, not bfloat16");
       assertThatThrownBy(() -> alone.allReduce(floats, blocks.apply(1 << 20)))
           .hasMessageContaining("the limit with 1 ranks is 131072");
+      assertThatThrownBy(
+              () -> alone.allReduce(floats, Reduction.sum().wire(Quantization.parse("nvfp4"))))
+          .hasMessageContaining("nvfp4 cannot be a wire");
+      assertThatThrownBy(
+              () -> alone.allReduce(floats, Reduction.sum().wire(Quantization.parse("e2m3"))))
+          .hasMessageContaining("needs scales");
       assertThatThrownBy(() -> alone.allReduce(new float[4], Reduction.sum(), floats))
           .hasMessageContaining("error feedback");
       assertThatThrownBy(() -> alone.allReduce(new float[5], INT8_SUM, floats))
@@ -253,6 +261,7 @@ class WireTest {
     return switch (wire.scaleRule()) {
       case NONE -> 1;
       case FLOAT32 -> largest / top;
+      case TWO_LEVEL -> throw new AssertionError(wire + " is no wire");
       case E8M0_DOWN -> Math.scalb(1f, Math.getExponent(largest) - Math.getExponent(top));
       case E8M0_UP -> Math.scalb(1f, Math.getExponent(Math.nextDown((double) largest / top)) + 1);
     };

@@ -6,9 +6,9 @@ import java.util.Arrays;
 import java.util.Random;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
 import org.narrowcast.Tensor;
@@ -41,9 +41,10 @@ class SurveyTest {
     }
   }
 
-  @Test
-  void countsPackedZerosButNotTheSpareHalfOfAByte() {
-    try (Tensor tensor = Tensor.zeros(DataType.FLOAT4_E2M1FN, Device.CPU, 5)) {
+  @ParameterizedTest
+  @ValueSource(strings = {"e2m1fn", "e2m3fn", "e3m2fn"})
+  void countsPackedZerosButNotTheSpareBitsOfAByte(String type) {
+    try (Tensor tensor = Tensor.zeros(DataType.parse(type), Device.CPU, 5)) {
       tensor.copyFrom(new double[] {-0.0, 1, 6, 0, 0});
       assertThat(Survey.zerosIn(tensor)).isEqualTo(3);
     }

@@ -116,7 +116,7 @@ class DLPackTest {
     "bool, 6, 8", "int16, 0, 16", "uint64, 1, 64", "float16, 2, 16", "float128, 2, 128",
     "bfloat16, 4, 16", "complex32, 5, 32", "complex128, 5, 128", "e3m4, 7, 8", "e4m3ieee, 8, 8",
     "e4m3b11fnuz, 9, 8", "e4m3fn, 10, 8", "e4m3fnuz, 11, 8", "e5m2, 12, 8", "e5m2fnuz, 13, 8",
-    "e8m0fnu, 14, 8", "e2m1fn, 17, 4"
+    "e8m0fnu, 14, 8", "e2m3fn, 15, 6", "e3m2fn, 16, 6", "e2m1fn, 17, 4"
   })
   void eachTypeHasItsCode(String name, int code, int bits) {
     try (Tensor tensor = Tensor.zeros(DataType.parse(name), Device.CPU, 2, 3)) {

@@ -122,9 +122,9 @@ class SafetensorsTest {
   @ParameterizedTest
   @EnumSource(DataType.class)
   void everyTypeKeepsItsBitsNamesAndShapes(DataType type) throws IOException {
-    byte[] bits = new byte[(int) type.byteSize(6)];
+    byte[] bits = new byte[(int) type.byteSize(12)];
     new Random(type.id()).nextBytes(bits);
-    Tensor six =
+    Tensor twelve =
         Tensor.wrap(
             ByteBuffer.allocateDirect(bits.length).order(ByteOrder.LITTLE_ENDIAN).put(bits).flip(),
             type);
@@ -132,9 +132,9 @@ class SafetensorsTest {
     Map<String, Tensor> tensors =
         Map.of(
             odd,
-            six.reshape(2, 3),
+            twelve.reshape(4, 3),
             "",
-            six.slice(0, 0).reshape(0, 3),
+            twelve.slice(0, 0).reshape(0, 3),
             "s",
             Tensor.zeros(type, Device.CPU));
     Path path = folder.resolve("out.safetensors");
@@ -144,7 +144,7 @@ class SafetensorsTest {
         Tensor read = file.read(odd)) {
       assertThat(file.entries())
           .containsExactlyInAnyOrder(
-              TensorEntry.of(odd, type, 2, 3),
+              TensorEntry.of(odd, type, 4, 3),
               TensorEntry.of("", type, 0, 3),
               TensorEntry.of("s", type));
       assertThat(read.toByteArray()).isEqualTo(bits);
@@ -153,7 +153,7 @@ class SafetensorsTest {
   }
 
   @Test
-  void sixBitTensorsAreCopiedUntouched() throws IOException {
+  void sixBitTensorsAreReadAndCopied() throws IOException {
     byte[] original =
         safetensors(header(tensor("x", "F6_E3M2", "4", 0, 3)) + " ".repeat(6), bytes(1, 2, 3));
     Path copy = folder.resolve("copy.safetensors");
@@ -161,7 +161,10 @@ class SafetensorsTest {
         Tensor bytes = Tensor.zeros(DataType.UINT8, Device.CPU, 3);
         TensorFileWriter writer =
             TensorFileWriter.createLike(file, copy, FileFormat.SAFETENSORS, file.entries())) {
-      assertThatThrownBy(() -> file.read("x")).isInstanceOf(UnsupportedOperationException.class);
+      try (Tensor values = file.read("x")) {
+        // The codes are 1, 8, 48 and 0.
+        assertThat(values.toFloatArray()).containsExactly(0.0625f, 0.5f, -2, 0);
+      }
       file.readBytes("x", 0, bytes);
       writer.writeBytes("x", 0, bytes);
       writer.commit();

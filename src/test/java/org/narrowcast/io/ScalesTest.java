@@ -12,6 +12,7 @@ import static org.narrowcast.io.Shard.shape;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
@@ -25,6 +26,8 @@ import org.narrowcast.Device;
 import org.narrowcast.Quantization;
 import org.narrowcast.QuantizedTensor;
 import org.narrowcast.Tensor;
+import org.narrowcast.testing.Codes;
+import org.narrowcast.testing.QuantizationOracle;
 
 class ScalesTest {
   @TempDir Path folder;
@@ -144,6 +147,40 @@ class ScalesTest {
       assertThat(read.scheme()).isEqualTo(scheme);
       assertThat(read.scales().shape()).isEqualTo(shape(scaleShape));
       assertThat(file.metadata()).isEmpty();
+    }
+  }
+
+  /** A vector of 37 codes ends within a byte, so it is stored as bytes. */
+  @ParameterizedTest
+  @CsvSource({"nvfp4, 128x64", "nvfp4, 2x3x40", "nvfp4, 37", "mxfp6-e2m3, 5x44", "mxfp6-e3m2, 37"})
+  void packedSchemesKeepTheirBitsAndValues(String name, String sides) throws IOException {
+    Quantization scheme = Quantization.parse(name);
+    ScaledEntry entry = ScaledEntry.ofStack("w", scheme, shape(sides));
+    Path path = folder.resolve("x.safetensors");
+    float[] values = new float[(int) entry.codes().count()];
+    for (int i = 0; i < values.length; i++) {
+      values[i] = (float) Math.sin(i) * i;
+    }
+    QuantizationOracle expected =
+        QuantizationOracle.of(scheme, values, (int) shape(sides)[shape(sides).length - 1]);
+    List<Codes> parts = Arrays.asList(expected.codes(), expected.scales(), expected.outerScale());
+    try (TensorFileWriter writer =
+        TensorFileWriter.create(path, FileFormat.SAFETENSORS, entry.entries(), Map.of())) {
+      for (int i = 0; i < entry.entries().size(); i++) {
+        try (Tensor part = parts.get(i).on(Device.CPU)) {
+          writer.writeBytes(entry.entries().get(i).name(), 0, part);
+        }
+      }
+      writer.commit();
+    }
+    try (TensorFile file = TensorFile.open(path);
+        Tensor read = file.tensor("w").orElseThrow().read();
+        QuantizedTensor stored = file.readScaled("w");
+        Tensor restored = stored.to(DataType.FLOAT32)) {
+      assertThat(file.tensors()).hasSize(1);
+      assertThat(stored.scheme()).isEqualTo(scheme);
+      expected.dequantized().assertHeldBy(read, i -> name);
+      expected.dequantized().assertHeldBy(restored, i -> name);
     }
   }
 }

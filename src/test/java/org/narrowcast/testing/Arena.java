@@ -32,7 +32,7 @@ public final class Arena implements AutoCloseable {
     byte[] fence = new byte[(int) owner.count()];
     Arrays.fill(fence, FENCE);
     owner.copyFrom(fence);
-    if (type.bits() < 8 && count % 2 != 0) {
+    if ((long) count * type.bits() % 8 != 0) {
       return Tensor.wrapAddress(owner.address() + begin, type, device, () -> {}, count);
     }
     return owner.slice(begin, end).view(type);

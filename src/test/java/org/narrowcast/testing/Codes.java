@@ -60,9 +60,9 @@ public final class Codes {
     Codes codes = new Codes(type, count, new byte[(int) (((long) count * type.bits() + 7) / 8)]);
     for (int i = 0; i < codes.parts(); i++) {
       BigInteger code = codeAt.apply(i);
-      for (int bit = 0; bit < bits; bit += 8) {
-        codes.bytes[(i * bits + bit) / 8] |=
-            (byte) (code.shiftRight(bit).intValue() << (i * bits % 8));
+      BigInteger shifted = code.shiftLeft(i * bits % 8);
+      for (int bit = 0; bit < i * bits % 8 + bits; bit += 8) {
+        codes.bytes[(i * bits + bit) / 8] |= shifted.shiftRight(bit).byteValue();
       }
     }
     return codes;
@@ -123,7 +123,11 @@ public final class Codes {
   public BigInteger codeAt(int i) {
     int width = type.part().bits() / 8;
     if (width == 0) {
-      return BigInteger.valueOf(bytes[i / 2] >> (i % 2 * 4) & 0xF);
+      int code = 0;
+      for (int bit = 0, at = i * type.bits(); bit < type.bits(); bit++, at++) {
+        code |= (bytes[at / 8] >> (at % 8) & 1) << bit;
+      }
+      return BigInteger.valueOf(code);
     }
     byte[] bigEndian = new byte[width];
     for (int b = 0; b < width; b++) {

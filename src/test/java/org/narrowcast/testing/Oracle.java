@@ -85,6 +85,8 @@ public final class Oracle {
               case FLOAT8_E5M2FNUZ -> Layout.finite(2, 16, 0x80, 0x7F, 0x80);
               case FLOAT8_E4M3B11FNUZ -> Layout.finite(3, 11, 0x80, 0x7F, 0x80);
               case FLOAT4_E2M1FN -> Layout.finite(1, 1, 8, 7, 7);
+              case FLOAT6_E2M3FN -> Layout.finite(3, 1, 32, 31, 31);
+              case FLOAT6_E3M2FN -> Layout.finite(2, 3, 32, 31, 31);
               default -> throw new IllegalArgumentException(key + " is not a float");
             });
   }

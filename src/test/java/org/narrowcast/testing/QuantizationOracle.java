@@ -1,13 +1,15 @@
 package org.narrowcast.testing;
 
 import java.math.BigInteger;
+import org.jspecify.annotations.Nullable;
 import org.narrowcast.Cast;
 import org.narrowcast.DataType;
 import org.narrowcast.Overflow;
 import org.narrowcast.Quantization;
 
 /** A matrix quantized by the definitions, in Java's own float arithmetic. */
-public record QuantizationOracle(Codes codes, Codes scales, Codes dequantized) {
+public record QuantizationOracle(
+    Codes codes, Codes scales, @Nullable Codes outerScale, Codes dequantized) {
   public static QuantizationOracle of(Quantization scheme, float[] values, int columns) {
     int rows = values.length / columns;
     int blockRows = (int) (scheme.blockRows() == 0 ? rows : scheme.blockRows());
@@ -19,6 +21,9 @@ public record QuantizationOracle(Codes codes, Codes scales, Codes dequantized) {
       blockOf[i] = i / columns / blockRows * across + i % columns / blockColumns;
       amax[blockOf[i]] = Math.max(amax[blockOf[i]], Math.abs(values[i]));
     }
+    if (scheme.hasOuterScale()) {
+      return nvfp4(values, blockOf, amax);
+    }
     float[] scales = new float[amax.length];
     for (int block = 0; block < amax.length; block++) {
       scales[block] = scaleFor(scheme, amax[block]);
@@ -29,10 +34,53 @@ public record QuantizationOracle(Codes codes, Codes scales, Codes dequantized) {
     return new QuantizationOracle(
         codes,
         Codes.generate(scheme.scaleType(), scales.length, i -> storedScale(scheme, scales[i])),
+        null,
         Codes.generate(
             DataType.FLOAT32,
             values.length,
             i -> bitsOf(floatOf(codes.valueAt(i)) * scales[blockOf[i]])));
+  }
+
+  private static QuantizationOracle nvfp4(float[] values, int[] blockOf, float[] amax) {
+    float most = 0;
+    for (float own : amax) {
+      most = Math.max(most, own);
+    }
+    float outer = outerScaleFor(most);
+    Codes stored =
+        Codes.generate(
+            DataType.FLOAT8_E4M3FN,
+            amax.length,
+            block -> {
+              float ideal = amax[block] / (6 * outer);
+              return nearestCode(DataType.FLOAT8_E4M3FN, ideal == 0 ? 1 : Math.max(ideal, 0x1p-9f));
+            });
+    float[] scales = new float[amax.length];
+    for (int block = 0; block < amax.length; block++) {
+      scales[block] = floatOf(stored.valueAt(block)) * outer;
+    }
+    DataType type = DataType.FLOAT4_E2M1FN;
+    Codes codes =
+        Codes.generate(type, values.length, i -> nearestCode(type, values[i] / scales[blockOf[i]]));
+    return new QuantizationOracle(
+        codes,
+        stored,
+        Codes.generate(DataType.FLOAT32, 1, i -> bitsOf(outer)),
+        Codes.generate(
+            DataType.FLOAT32,
+            values.length,
+            i -> bitsOf(floatOf(codes.valueAt(i)) * scales[blockOf[i]])));
+  }
+
+  private static float outerScaleFor(float amax) {
+    if (amax == 0 || !Float.isFinite(amax)) {
+      return amax == 0 ? 1 : Float.NaN;
+    }
+    float outer = Math.max(amax / (6 * 448), Float.MIN_NORMAL);
+    while (Float.isInfinite(6 * (448 * outer))) {
+      outer = Math.nextDown(outer);
+    }
+    return outer;
   }
 
   public static float floatOf(Real real) {

@@ -48,7 +48,7 @@ final class InfoCommand implements Runnable {
     out.println("bitwise-* and logical-* stand for and, or and xor.");
     out.println("The accumulators are those of a sum; default, auto and wide go with everything.");
     out.println("Scaled formats: TYPE/tensor, TYPE/row, TYPE/N and TYPE/RxC for the 8-bit floats");
-    out.println("and int8; mxfp8, mxfp8-ocp and mxfp4.");
+    out.println("and int8; mxfp8, mxfp8-ocp, mxfp6-e2m3, mxfp6-e3m2, mxfp4 and nvfp4.");
   }
 
   private static Table devices() {

@@ -116,10 +116,21 @@ class ConvertTest {
   /** Every shape here spans several pieces, and has ragged blocks where the scheme allows. */
   @ParameterizedTest
   @CsvSource({
-    "e4m3fn/tensor, 701, 777", "e4m3b15/row, 701, 777", "int8/100, 701, 777",
-        "e4m3fn/128x128, 701, 777",
-    "e5m2fnuz/3x5, 701, 777", "mxfp8, 701, 777", "mxfp4, 701, 778", "mxfp4, 1, 600001",
-    "int8/row, 1, 600001", "e4m3fn/7, 1, 600001", "int8/row, 3, 300001"
+    "e4m3fn/tensor, 701, 777",
+    "e4m3b15/row, 701, 777",
+    "int8/100, 701, 777",
+    "e4m3fn/128x128, 701, 777",
+    "e5m2fnuz/3x5, 701, 777",
+    "mxfp8, 701, 777",
+    "mxfp4, 701, 778",
+    "mxfp4, 1, 600001",
+    "int8/row, 1, 600001",
+    "e4m3fn/7, 1, 600001",
+    "int8/row, 3, 300001",
+    "nvfp4, 701, 778",
+    "nvfp4, 1, 600001",
+    "mxfp6-e2m3, 701, 780",
+    "mxfp6-e3m2, 1, 600001"
   })
   void piecesGiveTheBitsOfOneCallOnTheWholeTensor(String name, long rows, long columns)
       throws IOException {
@@ -128,7 +139,7 @@ class ConvertTest {
 
   @ParameterizedTest
   @Tag("gpu")
-  @ValueSource(strings = {"e4m3fn/tensor", "e4m3fn/128x128", "mxfp4"})
+  @ValueSource(strings = {"e4m3fn/tensor", "e4m3fn/128x128", "mxfp4", "nvfp4"})
   void aGpuGivesTheSameBits(String name) throws IOException {
     assumeTrue(Device.cudaCount() > 0, "needs a GPU");
     checkAgainstOneCall(name, 701, 778, "cuda");

@@ -27,7 +27,7 @@ class HelpTest {
   private static final Pattern WORD = Pattern.compile("'[^']*'|\\S+");
   private static final Pattern FORMAT_NAME =
       Pattern.compile(
-          "(?<![\\w-])(?:e\\dm\\d|mxfp|b?float\\d|u?int\\d|complex\\d|[bf][fp]16)(?:[\\w/]|-ocp)*");
+          "(?<![\\w-])(?:e\\dm\\d|mxfp|nvfp|b?float\\d|u?int\\d|complex\\d|[bf][fp]16)(?:[\\w/]|-ocp|-e\\dm\\d)*");
 
   @TempDir Path folder;
 

@@ -64,7 +64,16 @@ class InspectTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"e4m3b15", "e4m3fn/tensor", "int8/128x128", "mxfp4"})
+  @ValueSource(
+      strings = {
+        "e4m3b15",
+        "e4m3fn/tensor",
+        "int8/128x128",
+        "mxfp4",
+        "nvfp4",
+        "mxfp6-e2m3",
+        "e3m2"
+      })
   void foretellsTheErrorOfAConversion(String format) throws IOException {
     Path file = save(new Checkpoint().with("w", "float32", spread(600 * 500, 3), 600, 500));
     Path out = folder.resolve("out.safetensors");

@@ -39,7 +39,7 @@ record BenchTrial(
   void warmUpJvm() {
     long deadline = System.nanoTime() + 1_000_000_000;
     for (int round = 0; round < 100; round++) {
-      run(type.byteSize(2) * collective.shares(world.size()), 0, 200, false);
+      run(type.byteSize(Math.max(2, type.packingUnit())) * collective.shares(world.size()), 0, 200, false);
       if (sumOverRanks(System.nanoTime() - deadline > 0 ? 1 : 0) != 0) {
         break;
       }
@@ -51,8 +51,8 @@ record BenchTrial(
   /** Rounds {@code bytes} down to whole elements for each rank. */
   Result run(long bytes, int warmUps, int iterations, boolean checks) {
     int ranks = world.size();
-    long unit = type.byteSize(1);
-    long count = bytes / collective.shares(ranks) / unit * (unit * 8 / type.bits());
+    int unit = type.packingUnit();
+    long count = bytes / collective.shares(ranks) / type.byteSize(unit) * unit;
     try (Tensor input = Tensor.zeros(type, device, count * collective.inputShares(ranks));
         Tensor output = Tensor.zeros(type, device, count * collective.outputShares(ranks))) {
       BenchOracle oracle = new BenchOracle(type, reduction, ranks);

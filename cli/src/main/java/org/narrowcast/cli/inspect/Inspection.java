@@ -91,9 +91,7 @@ final class Inspection {
 
   private Subject subjectFor(TensorEntry entry, LogicalTensor owner) {
     Subject subject = new Subject(entry);
-    if (entry.type().isEmpty()) {
-      subject.note = "6-bit values are not decoded";
-    } else if (!entry.equals(owner.stored().get(0))) {
+    if (!entry.equals(owner.stored().get(0))) {
       subject.source = Source.asStored(file, entry);
       subject.note =
           (entry.equals(owner.stored().get(1)) ? "scales " : "belongs to ") + owner.name();

@@ -49,17 +49,19 @@ final class Trial {
   void run(Tensor values, Piece piece, Scratch scratch) {
     Encoded encoded = encoder.encode(values, piece, scratch);
     Tensor scales = encoded.scales();
+    Tensor outer = encoded.outerScale();
     tally(
         Deviation.of(values, encoded, scratch),
-        scales == null ? new double[0] : scales.toDoubleArray());
+        scales == null ? new double[0] : scales.toDoubleArray(),
+        outer == null ? 1 : outer.toDoubleArray()[0]);
   }
 
-  private synchronized void tally(Deviation more, double[] scales) {
+  private synchronized void tally(Deviation more, double[] scales, double outer) {
     deviation = deviation.plus(more);
     for (double scale : scales) {
       // A block of zeros has the scale 1, which says nothing about the data.
-      if (scale > 0 && scale != 1) {
-        scaleExponents.accept(Math.log(scale) / Math.log(2));
+      if (scale * outer > 0 && scale != 1) {
+        scaleExponents.accept(Math.log(scale * outer) / Math.log(2));
       }
     }
   }
@@ -74,10 +76,10 @@ final class Trial {
   }
 
   long byteSize() {
-    long codes = stored.codeType().byteSize(entry.count());
     return stored.isScaled()
-        ? codes
-            + ScaledEntry.ofStack(entry.name(), stored.scaling(), entry.shape()).scales().byteSize()
-        : codes;
+        ? ScaledEntry.ofStack(entry.name(), stored.scaling(), entry.shape()).entries().stream()
+            .mapToLong(TensorEntry::byteSize)
+            .sum()
+        : stored.codeType().byteSize(entry.count());
   }
 }

@@ -122,7 +122,10 @@ public final class Names {
                   "int8/128",
                   "mxfp8",
                   "mxfp8-ocp",
-                  "mxfp4")));
+                  "mxfp6-e2m3",
+                  "mxfp6-e3m2",
+                  "mxfp4",
+                  "nvfp4")));
     }
   }
 
@@ -130,7 +133,16 @@ public final class Names {
   public static final class Wires extends Choices {
     /** Lists them. */
     public Wires() {
-      super(Stream.of("bf16", "fp16", "int8/128", "e4m3fn/128", "e4m3b15/128", "mxfp8", "mxfp4"));
+      super(
+          Stream.of(
+              "bf16",
+              "fp16",
+              "int8/128",
+              "e4m3fn/128",
+              "e4m3b15/128",
+              "mxfp8",
+              "mxfp6-e2m3",
+              "mxfp4"));
     }
   }
 

@@ -43,9 +43,11 @@ public final class Blocks {
     return count;
   }
 
-  /** Pieces start at multiples of this. It is even, since 4-bit values come in pairs. */
+  /** Pieces start at multiples of this. Packed codes then start at whole bytes. */
   public long grain() {
-    return commonGrain(2, scaleCount == 0 || count == 0 || sharesOneScale() ? 1 : band());
+    return commonGrain(
+        format.codeType().packingUnit(),
+        scaleCount == 0 || count == 0 || sharesOneScale() ? 1 : band());
   }
 
   /** The elements of one row of blocks or, in a vector, of one block. */

@@ -37,7 +37,7 @@ public final class Encoder {
 
   /** Whether {@link #survey} must see every piece before any is encoded. */
   public boolean needsSurvey() {
-    return blocks.sharesOneScale();
+    return blocks.sharesOneScale() || (format.isScaled() && format.scaling().hasOuterScale());
   }
 
   /** Notes the largest magnitude of one piece. */
@@ -55,7 +55,7 @@ public final class Encoder {
 
   /** Returns the codes of one piece, which live in the scratch. */
   public Encoded encode(Tensor values, Piece piece, Scratch scratch) {
-    if (needsSurvey() || narrowScales != null) {
+    if (blocks.sharesOneScale() || narrowScales != null) {
       boolean oneScale = needsSurvey() || format.scaling().blockRows() == 0;
       return quantizeWithChosenScales(values, oneScale ? 1 : blocks.shapeOf(piece)[0], scratch);
     }
@@ -63,11 +63,11 @@ public final class Encoder {
       return quantize(asFloats(values, scratch).reshape(blocks.shapeOf(piece)), scratch);
     }
     if (isCopy(Format.of(values.type()), format, cast)) {
-      return new Encoded(format, values, null);
+      return new Encoded(format, values, null, null);
     }
     Tensor codes = scratch.takeOnDevice(format.codeType(), values.count());
     codes.copyFrom(scratch.toDevice(values), cast.firstIndex(piece.first()));
-    return new Encoded(format, scratch.toHost(codes), null);
+    return new Encoded(format, scratch.toHost(codes), null, null);
   }
 
   /** Quantizing reads values as float32, but casts only the usual floats by itself. */
@@ -84,8 +84,18 @@ public final class Encoder {
     Quantization scheme = blocks.schemeOfPiece();
     Tensor codes = scratch.takeOnDevice(scheme.codeType(), matrix.shape());
     Tensor scales = scratch.takeOnDevice(scheme.scaleType(), scheme.scaleShape(matrix.shape()));
-    QuantizedTensor.wrap(scheme, codes, scales).copyFrom(scratch.toDevice(matrix));
-    return new Encoded(Format.of(scheme), scratch.toHost(codes), scratch.toHost(scales));
+    Tensor outer = scheme.hasOuterScale() ? scratch.takeOnDevice(DataType.FLOAT32, 1) : null;
+    QuantizedTensor quantized = QuantizedTensor.wrap(scheme, codes, scales, outer);
+    if (outer == null) {
+      quantized.copyFrom(scratch.toDevice(matrix));
+    } else {
+      quantized.copyFrom(scratch.toDevice(matrix), surveyed());
+    }
+    return new Encoded(
+        Format.of(scheme),
+        scratch.toHost(codes),
+        scratch.toHost(scales),
+        outer == null ? null : scratch.toHost(outer));
   }
 
   /** A row that ends with a magnitude at least as large as its own gets the scale of that one. */
@@ -109,7 +119,7 @@ public final class Encoder {
             .copyFrom(encoded.codes().slice(at, at + columns));
       }
     }
-    return new Encoded(encoded.format(), codes.reshape(rows, columns), encoded.scales());
+    return new Encoded(encoded.format(), codes.reshape(rows, columns), encoded.scales(), null);
   }
 
   private synchronized double surveyed() {

@@ -1,6 +1,5 @@
 package org.narrowcast.cli.pieces;
 
-import java.util.Locale;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
@@ -20,7 +19,7 @@ public record Format(DataType codeType, @Nullable Quantization scheme) {
 
   /** Reads a format that values can be written in. */
   public static Format parse(String text) {
-    if (text.contains("/") || text.strip().toLowerCase(Locale.ROOT).startsWith("mx")) {
+    if (text.matches("(?is).*(/|mx|nvfp).*")) {
       return of(Quantization.parse(text));
     }
     DataType type = DataType.parse(text);
@@ -46,12 +45,12 @@ public record Format(DataType codeType, @Nullable Quantization scheme) {
     return isScaled() ? DataType.FLOAT32 : codeType;
   }
 
-  /** Scales need values, and scaled 4-bit rows must fill whole bytes. */
+  /** Scales need values, and scaled rows of packed codes must fill whole bytes. */
   public boolean suits(long[] shape) {
     long columns = shape.length == 0 ? 1 : shape[shape.length - 1];
     long count = Blocks.product(shape);
     return !isScaled()
-        || (count > 0 && (columns * codeType.bits() % Byte.SIZE == 0 || count == columns));
+        || (count > 0 && (columns % codeType.packingUnit() == 0 || count == columns));
   }
 
   @Override

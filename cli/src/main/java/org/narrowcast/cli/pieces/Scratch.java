@@ -73,7 +73,7 @@ public final class Scratch implements AutoCloseable {
       long count = Blocks.product(shape);
       long bytes = type.byteSize(count);
       // No view ends in the middle of a byte.
-      boolean needsItsOwn = type.bits() < 8 && count % 2 != 0;
+      boolean needsItsOwn = count % type.packingUnit() != 0;
       if (used == buffers.size()) {
         buffers.add(Tensor.zeros(type, device, shape));
       } else if (needsItsOwn || buffers.get(used).byteSize() < bytes) {

@@ -25,13 +25,9 @@ public final class Source implements Values {
     this.type = entry.type().orElseThrow();
   }
 
-  /** Throws if the tensor's values cannot be read, for its type or for its scales. */
+  /** Throws if the tensor's values cannot be read, for its scales. */
   public static Source of(TensorFile file, LogicalTensor tensor) throws IOException {
     TensorEntry entry = tensor.values();
-    if (entry.type().isEmpty()) {
-      throw new IOException(
-          file.path() + ": tensor " + entry + " can only be copied; leave it out with --except");
-    }
     return new Source(file, tensor.kind() == LogicalTensor.Kind.QUANTIZED ? tensor : null, entry);
   }
 
@@ -72,7 +68,7 @@ public final class Source implements Values {
 
   @Override
   public long grain() {
-    return Blocks.commonGrain(2, quantized == null ? 1 : quantized.grain());
+    return Blocks.commonGrain(type.packingUnit(), quantized == null ? 1 : quantized.grain());
   }
 
   @Override

@@ -122,9 +122,6 @@ record Conversion(
   }
 
   private static @Nullable String reasonNotToRead(LogicalTensor tensor, boolean asked) {
-    if (tensor.stored().get(0).type().isEmpty()) {
-      return "6-bit";
-    }
     if (asked) {
       return null;
     }

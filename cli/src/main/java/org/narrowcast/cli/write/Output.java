@@ -2,6 +2,8 @@ package org.narrowcast.cli.write;
 
 import java.io.IOException;
 import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.Cast;
 import org.narrowcast.DataType;
@@ -28,6 +30,7 @@ final class Output {
   private final TensorEntry model;
   private TensorEntry codes;
   private @Nullable TensorEntry scales;
+  private @Nullable TensorEntry outerScale;
   private Deviation deviation = Deviation.NONE;
   private Loss inputLoss = Loss.NONE;
 
@@ -47,6 +50,7 @@ final class Output {
   void storeAs(ScaledEntry entry) {
     codes = entry.codes();
     scales = entry.scales();
+    outerScale = entry.outerScale().orElse(null);
     scales.type().filter(type -> type.bits() == 16).ifPresent(encoder::roundScalesTo);
   }
 
@@ -59,7 +63,7 @@ final class Output {
   }
 
   List<TensorEntry> entries() {
-    return scales == null ? List.of(codes) : List.of(codes, scales);
+    return Stream.of(codes, scales, outerScale).filter(Objects::nonNull).toList();
   }
 
   /** The sums of errors are kept only for values that came with a reference. */
@@ -126,6 +130,9 @@ final class Output {
       }
       long offset = scaleValues.type().byteSize(encoder.blocks().firstScaleOf(piece));
       writer.writeBytes(scales.name(), offset, scaleValues);
+    }
+    if (outerScale != null && piece.first() == 0) {
+      writer.writeBytes(outerScale.name(), 0, Objects.requireNonNull(encoded.outerScale()));
     }
   }
 

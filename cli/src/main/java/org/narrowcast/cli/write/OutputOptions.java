@@ -42,6 +42,8 @@ final class OutputOptions {
     if (to.isScaled() && entry.shape().length < 2 && !vectors) {
       return "under two dimensions (see --vectors)";
     }
-    return to.suits(entry.shape()) ? null : "rows of odd length, which 4-bit codes cannot fill";
+    return to.suits(entry.shape())
+        ? null
+        : "rows whose %d-bit codes would not fill whole bytes".formatted(to.codeType().bits());
   }
 }

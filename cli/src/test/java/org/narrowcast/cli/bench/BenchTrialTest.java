@@ -55,7 +55,7 @@ class BenchTrialTest {
   private static void assertRight(
       Communicator world, BenchCollective collective, DataType type, Reduction reduction) {
     BenchTrial trial = new BenchTrial(world, collective, type, reduction, 1, Device.CPU);
-    long bytes = collective == BenchCollective.BARRIER ? 0 : type.byteSize(1800);
+    long bytes = collective == BenchCollective.BARRIER ? 0 : type.byteSize(1812);
     BenchTrial.Result result = trial.run(bytes, 0, 1, true);
     assertThat(result.bytes()).isEqualTo(bytes);
     assertThat(result.wrong()).as("%s of %s, %s", collective, type, reduction).isZero();

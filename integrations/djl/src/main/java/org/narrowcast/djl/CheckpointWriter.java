@@ -46,7 +46,7 @@ final class CheckpointWriter {
     if (isNarrowed && scheme.isScaled() && entry.shape().length > 1 && entry.count() > 0) {
       ScaledEntry stored = ScaledEntry.ofStack(name, scheme, entry.shape());
       scaled.put(name, stored);
-      entries.addAll(List.of(stored.codes(), stored.scales()));
+      entries.addAll(stored.entries());
     } else {
       boolean isCast = isNarrowed && !scheme.isScaled();
       TensorEntry stored = isCast ? TensorEntry.of(name, scheme.codeType(), entry.shape()) : entry;
@@ -98,6 +98,10 @@ final class CheckpointWriter {
       try (QuantizedTensor slice = scheme.quantize(matrix)) {
         out.writeBytes(name, i * slice.codes().byteSize(), slice.codes());
         out.writeBytes(entry.scales().name(), i * slice.scales().byteSize(), slice.scales());
+        Tensor outer = slice.outerScale();
+        if (outer != null) {
+          out.writeBytes(entry.outerScale().orElseThrow().name(), 0, outer);
+        }
       }
     }
   }

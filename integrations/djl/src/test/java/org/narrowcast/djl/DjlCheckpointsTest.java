@@ -76,7 +76,9 @@ class DjlCheckpointsTest {
     "e4m3, e4m3fn, e4m3fn, 0.07",
     "int8/128, int8, float32, 0.004",
     "e4m3/128x128, e4m3fn, float32, 0.07",
-    "mxfp8, e4m3fn, float32, 0.07"
+    "mxfp8, e4m3fn, float32, 0.07",
+    "mxfp6-e2m3, e2m3fn, float32, 0.07",
+    "nvfp4, e2m1fn, float32, 0.2"
   })
   void aSavedBlockIsNarrowAndComesBackClose(
       String scheme, String weightType, String biasType, float error) throws IOException {

@@ -10,7 +10,10 @@ import org.narrowcast.Quantization;
 import org.narrowcast.QuantizedTensor;
 import org.narrowcast.Tensor;
 
-/** A type, or a scheme with scales: how a vector's numbers become its scales and then its codes. */
+/**
+ * A type, or a scheme with scales: how a vector's numbers become its outer scale, if it has one,
+ * its scales and then its codes.
+ */
 record Encoding(String name, DataType type, @Nullable Quantization scheme) {
   /** Every row names its encoding, and parsing a name costs more than decoding a short row. */
   private static final Map<String, Encoding> PARSED = new ConcurrentHashMap<>();
@@ -26,7 +29,7 @@ record Encoding(String name, DataType type, @Nullable Quantization scheme) {
 
   private static Encoding parseAnew(String text) {
     // Quantization takes no integer or very wide type without scales; a column does.
-    if (text.matches("(?is).*(/|mx).*")) {
+    if (text.matches("(?is).*(/|mx|nvfp).*")) {
       Quantization scheme = Quantization.parse(text);
       return new Encoding(scheme.toString(), scheme.codeType(), scheme);
     }
@@ -50,6 +53,10 @@ record Encoding(String name, DataType type, @Nullable Quantization scheme) {
         return;
       }
       try (QuantizedTensor scaled = scheme.quantize(cast)) {
+        Tensor outer = scaled.outerScale();
+        if (outer != null) {
+          out.put(outer.toByteArray());
+        }
         out.put(scaled.scales().toByteArray()).put(scaled.codes().toByteArray());
       }
     }
@@ -63,6 +70,10 @@ record Encoding(String name, DataType type, @Nullable Quantization scheme) {
       }
     }
     try (QuantizedTensor scaled = QuantizedTensor.zeros(scheme, Device.CPU, count)) {
+      Tensor outer = scaled.outerScale();
+      if (outer != null) {
+        fill(outer, in);
+      }
       fill(scaled.scales(), in);
       fill(scaled.codes(), in);
       try (Tensor floats = scaled.to(DataType.FLOAT32)) {
@@ -85,6 +96,6 @@ record Encoding(String name, DataType type, @Nullable Quantization scheme) {
     for (long side : scheme.scaleShape(count)) {
       scales *= side;
     }
-    return scheme.scaleType().byteSize(scales);
+    return scheme.scaleType().byteSize(scales) + (scheme.hasOuterScale() ? Float.BYTES : 0);
   }
 }
