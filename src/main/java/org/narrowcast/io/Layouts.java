@@ -17,6 +17,8 @@ import org.narrowcast.Quantization;
 
 /** The readers of the {@link Convention}s. A marker or a config decides, and then the shapes. */
 final class Layouts {
+  static final String GLOBAL_SCALE = "weight_global_scale";
+
   private static final long MX_BLOCK = 32;
   private static final long NVFP4_BLOCK = 16;
   private static final long DEEPSEEK_TILE = 128;
@@ -82,7 +84,7 @@ final class Layouts {
     match.config().requireKnown(match);
     Plane codes = match.plane(match.codes(), FLOAT4_E2M1FN);
     long[] shape = unpacked(match, -1);
-    TensorEntry global = match.take("weight_global_scale");
+    TensorEntry global = match.take(GLOBAL_SCALE);
     if (global == null) {
       return mx(match, shape, codes, match.plane(match.scales(), FLOAT8_E8M0FNU));
     }
@@ -165,6 +167,10 @@ final class Layouts {
       return null;
     }
     boolean asBytes = Match.is(codes, UINT8) && scheme.codeType() == FLOAT4_E2M1FN;
+    if (asBytes && scheme.hasOuterScale()) {
+      // That is compressed-tensors' layout, whose division must round as it does there.
+      return null;
+    }
     long[] shape = asBytes ? unpacked(match, -1) : codes.shape();
     Tiling tiling = ScaledEntry.recordedTiling(record, scheme, shape);
     Plane scales = match.floats(match.scales());
@@ -255,7 +261,7 @@ final class Layouts {
               + (outer == null ? "" : ", not " + outer));
     }
     float value = match.floats(outer).readFloats(0, 1)[0];
-    boolean divides = outer.name().endsWith("_global_scale");
+    boolean divides = outer.name().endsWith(GLOBAL_SCALE);
     return Encoding.named(
         shape, "nvfp4", tiling, codes, Rearranged.underOuterScale(scales, value, divides));
   }

@@ -23,7 +23,8 @@ final class LoaderConfigs {
           "int8/row", new Preset("int-quantized", "channel", null),
           "mxfp8", new Preset("mxfp8-quantized", "group", "torch.uint8"),
           "mxfp8-ocp", new Preset("mxfp8-quantized", "group", "torch.uint8"),
-          "mxfp4", new Preset("mxfp4-pack-quantized", "group", "torch.uint8"));
+          "mxfp4", new Preset("mxfp4-pack-quantized", "group", "torch.uint8"),
+          "nvfp4", new Preset("nvfp4-pack-quantized", "tensor_group", "torch.float8_e4m3fn"));
 
   private record Preset(String format, String strategy, @Nullable String scaleType) {}
 

@@ -77,12 +77,12 @@ public final class ModelFolder {
 
   /** Returns whether a tensor is stored already as {@link #entryFor} would have it. */
   public boolean isStoredAs(LogicalTensor tensor, Quantization scheme) throws IOException {
-    if (!tensor.scheme().equals(Optional.of(scheme)) || !tensor.inputScales().isEmpty()) {
+    if (!tensor.format().equals(scheme.toString()) || !tensor.inputScales().isEmpty()) {
       return false;
     }
     ScaledEntry wanted = entryFor(tensor.values(), scheme);
     List<TensorEntry> stored = tensor.stored();
-    return stored.size() == 2
+    return stored.size() == wanted.entries().size()
         && stored.get(0).equals(wanted.codes())
         && stored.get(1).name().equals(wanted.scales().name())
         && stored.get(1).count() == wanted.scales().count();

@@ -95,11 +95,16 @@ public final class ScaledEntry {
 
   /** Takes the names, types and shapes that compressed-tensors gives to a module's weight. */
   ScaledEntry asCompressedTensors(DataType floatScales) {
-    boolean mx = scheme.scaleType() == DataType.FLOAT8_E8M0FNU;
+    DataType scaleType =
+        switch (scheme.scaleType()) {
+          case FLOAT32 -> floatScales;
+          case FLOAT8_E8M0FNU -> DataType.UINT8;
+          default -> scheme.scaleType();
+        };
     TensorEntry newScales =
         TensorEntry.of(
             codes.name() + Convention.USUAL.scales(),
-            mx ? DataType.UINT8 : floatScales,
+            scaleType,
             scheme.blockRows() == 0 ? new long[] {1} : scales.shape());
     if (scheme.codeType() != DataType.FLOAT4_E2M1FN) {
       return with(codes, newScales);
@@ -166,9 +171,19 @@ public final class ScaledEntry {
 
   /** Returns the one float32 over all the scales, if the scheme has an outer scale. */
   public Optional<TensorEntry> outerScale() {
-    return scheme.hasOuterScale()
-        ? Optional.of(TensorEntry.of(scales.name() + OUTER, DataType.FLOAT32))
-        : Optional.empty();
+    if (!scheme.hasOuterScale()) {
+      return Optional.empty();
+    }
+    return Optional.of(
+        storesOuterReciprocal()
+            ? TensorEntry.of(
+                Convention.PACKED.stem(codes.name()) + Layouts.GLOBAL_SCALE, DataType.FLOAT32, 1)
+            : TensorEntry.of(scales.name() + OUTER, DataType.FLOAT32));
+  }
+
+  /** Returns whether the {@link #outerScale} entry holds 1 over it, as compressed-tensors' does. */
+  public boolean storesOuterReciprocal() {
+    return scheme.hasOuterScale() && Match.is(codes, DataType.UINT8);
   }
 
   /** Returns the codes, the scales and any outer scale. */

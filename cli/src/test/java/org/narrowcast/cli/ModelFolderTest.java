@@ -60,6 +60,7 @@ class ModelFolderTest {
           int8/row      | weight' (int8 [4, 64])         | ' (bfloat16 [4, 1])    | 'format':'int-quantized'
           mxfp8         | weight' (e4m3fn [4, 64])       | ' (uint8 [4, 2])       | 'format':'mxfp8-quantized'
           mxfp4         | weight_packed' (uint8 [4, 32]) | ' (uint8 [4, 2])       | 'mxfp4-pack-quantized'
+          nvfp4         | weight_packed' (uint8 [4, 32]) | ' (e4m3fn [4, 4])      | 'nvfp4-pack-quantized'
           """)
   void linearLayersTakeTheLoadersNamesAndDequantizingRestoresTheConfig(
       String scheme, String codes, String scales, String setting) throws IOException {
@@ -98,6 +99,21 @@ class ModelFolderTest {
       worst = Math.max(worst, Math.abs(weights[i] / scales[i / columns] - codes[i]));
     }
     assertThat(worst).isBetween(0.49, 0.5001);
+  }
+
+  @Test
+  void nvfp4sGlobalScaleIsTheOuterScalesReciprocal() throws IOException {
+    double[] weights = new double[16];
+    weights[0] = 6 * 448 / 64.0;
+    weights[1] = -weights[0] / 4;
+    new Checkpoint()
+        .with(UP + ".weight", "bfloat16", weights, 1, 16)
+        .save(in.resolve("model.safetensors"));
+    Run.of("convert", in, out, "--to", "nvfp4").succeeds();
+    assertThat(listing(out)).contains(UP + ".weight_global_scale' (float32 [1])");
+    assertThat(values(out, UP + ".weight_global_scale")).containsExactly(64);
+    Run.of("convert", out, out, "--to", "bf16").succeeds();
+    assertThat(values(out, UP + ".weight")).isEqualTo(weights);
   }
 
   @Test

@@ -113,7 +113,7 @@ record Conversion(
 
   /** A copy that is no smaller is not what was asked for. */
   private void requireAnyQuantized(Collection<Output> outputs) throws IOException {
-    if (outputs.isEmpty() && file.tensors().stream().allMatch(it -> it.scheme().isEmpty())) {
+    if (outputs.isEmpty() && file.tensors().stream().noneMatch(it -> it.kind() == Kind.QUANTIZED)) {
       throw new IOException(
           "%s: no picked tensor is a linear layer that loaders would read as %s (%s). To quantize"
                   .formatted(file.path(), to, String.join("; ", plan.kept().keySet()))

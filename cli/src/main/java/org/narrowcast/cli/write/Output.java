@@ -31,6 +31,7 @@ final class Output {
   private TensorEntry codes;
   private @Nullable TensorEntry scales;
   private @Nullable TensorEntry outerScale;
+  private boolean storesOuterReciprocal;
   private Deviation deviation = Deviation.NONE;
   private Loss inputLoss = Loss.NONE;
 
@@ -51,6 +52,7 @@ final class Output {
     codes = entry.codes();
     scales = entry.scales();
     outerScale = entry.outerScale().orElse(null);
+    storesOuterReciprocal = entry.storesOuterReciprocal();
     scales.type().filter(type -> type.bits() == 16).ifPresent(encoder::roundScalesTo);
   }
 
@@ -132,7 +134,10 @@ final class Output {
       writer.writeBytes(scales.name(), offset, scaleValues);
     }
     if (outerScale != null && piece.first() == 0) {
-      writer.writeBytes(outerScale.name(), 0, Objects.requireNonNull(encoded.outerScale()));
+      float outer = Objects.requireNonNull(encoded.outerScale()).toFloatArray()[0];
+      try (Tensor stored = Tensor.of(storesOuterReciprocal ? 1 / outer : outer)) {
+        writer.write(outerScale.name(), stored);
+      }
     }
   }
 
