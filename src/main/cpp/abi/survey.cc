@@ -25,16 +25,31 @@ double value_of(const Format& format, Uint128 code) {
   return value;
 }
 
-int64_t count_packed_zeros(const Buffer& data) {
-  const Uint128 low = magnitude_mask(*data.format);
-  const Packing packing = data.format->packing();
-  if (packing.unit() != 2) {
-    int64_t zeros = 0;
-    for (int64_t i = 0; i < data.count; ++i) {
-      zeros += (packing.load_code(data.data, i) & low) == 0 ? 1 : 0;
-    }
-    return zeros;
+/// For any packed width, eight codes at a time. Adding the largest magnitude to a magnitude carries
+/// into the sign's place unless it is zero, and one product sums those carries in the top code.
+int64_t count_zeros_by_word(const Buffer& data) {
+  const int bits = data.format->bits;
+  const auto largest = static_cast<uint64_t>(magnitude_mask(*data.format));
+  uint64_t each = 0;
+  for (int i = 0; i < 8; ++i) each |= uint64_t{1} << i * bits;
+  const uint64_t magnitudes = largest * each;
+  const auto* bytes = static_cast<const char*>(data.data);
+  int64_t at = 0;
+  uint64_t nonzero = 0;
+  // A word holds more than its eight codes, and must not reach past the data.
+  for (; at + 16 <= data.count; at += 8, bytes += bits) {
+    const uint64_t carries = ((load<uint64_t>(bytes, 0) & magnitudes) + magnitudes) >> (bits - 1);
+    nonzero += (carries & each) * each >> 7 * bits & 0xF;
   }
+  for (; at < data.count; ++at) {
+    nonzero += (data.format->packing().load_code(data.data, at) & largest) != 0 ? 1 : 0;
+  }
+  return data.count - static_cast<int64_t>(nonzero);
+}
+
+int64_t count_packed_zeros(const Buffer& data) {
+  if (data.format->packing().unit() != 2) return count_zeros_by_word(data);
+  const Uint128 low = magnitude_mask(*data.format);
   return cpu::kernels().survey(8, data.data, data.bytes(), low).zeros +
          cpu::kernels().survey(8, data.data, data.count / 2, low << 4).zeros;
 }

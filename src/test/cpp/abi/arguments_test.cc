@@ -36,6 +36,39 @@ TEST_F(Arguments, AnOlderCallersMissingFieldsReadAsZero) {
   EXPECT_EQ(code, 0x3F);
 }
 
+TEST_F(Arguments, OnlyTwoLevelsOfScalesNeedAnOuterScale) {
+  uint8_t scale = 0;
+  float outer = 0;
+  output.type = NCAST_FLOAT4_E2M1FN;
+  ncast_buffer scales{&scale, 1, NCAST_FLOAT8_E8M0FNU, NCAST_CPU};
+  ncast_buffer outer_scale{&outer, 1, NCAST_FLOAT32, NCAST_CPU};
+  ncast_scheme scheme{offsetof(ncast_scheme, outer_scale),
+                      NCAST_FLOAT4_E2M1FN,
+                      NCAST_SCALE_E8M0_DOWN,
+                      1,
+                      16,
+                      &outer_scale,
+                      0};
+  const ncast_scaled from{&input, nullptr, nullptr};
+  const ncast_scaled to{&output, &scales, &scheme};
+  const auto quantize = [&] { return ncast_reduce_scaled(&from, 1, &to, 1, nullptr, nullptr); };
+  EXPECT_EQ(quantize(), NCAST_OK) << ncast_last_error();
+  scheme.scale_rule = NCAST_SCALE_TWO_LEVEL;
+  scales.type = NCAST_FLOAT8_E4M3FN;
+  EXPECT_EQ(quantize(), NCAST_INVALID_ARGUMENT);
+  EXPECT_TRUE(last_error_has("the outer scale is a null pointer")) << ncast_last_error();
+  scheme.size = sizeof scheme;
+  EXPECT_EQ(quantize(), NCAST_OK) << ncast_last_error();
+  EXPECT_EQ(outer, 1.9F / 2688);
+  EXPECT_EQ(scale, 0x7E);
+  outer_scale.data = &value;
+  EXPECT_EQ(quantize(), NCAST_INVALID_ARGUMENT);
+  EXPECT_TRUE(last_error_has("overlaps")) << ncast_last_error();
+  outer_scale.data = &outer;
+  scheme.block_columns = 32;
+  EXPECT_EQ(quantize(), NCAST_UNSUPPORTED);
+}
+
 TEST_F(Arguments, ANewerCallersFieldsMustBeZero) {
   struct {
     ncast_cast_options known;

@@ -2,6 +2,8 @@ package org.narrowcast.internal;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import org.narrowcast.testing.Codes;
+import java.util.stream.IntStream;
 import java.util.Arrays;
 import java.util.Random;
 import java.util.stream.Stream;
@@ -47,6 +49,11 @@ class SurveyTest {
     try (Tensor tensor = Tensor.zeros(DataType.parse(type), Device.CPU, 5)) {
       tensor.copyFrom(new double[] {-0.0, 1, 6, 0, 0});
       assertThat(Survey.zerosIn(tensor)).isEqualTo(3);
+    }
+    Codes codes = Codes.random(DataType.parse(type), 1003, new Random(1));
+    try (Tensor tensor = codes.on(Device.CPU)) {
+      assertThat(Survey.zerosIn(tensor))
+          .isEqualTo(IntStream.range(0, 1003).filter(i -> codes.valueAt(i).shadow() == 0).count());
     }
   }
 
