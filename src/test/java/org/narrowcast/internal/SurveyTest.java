@@ -2,10 +2,9 @@ package org.narrowcast.internal;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import org.narrowcast.testing.Codes;
-import java.util.stream.IntStream;
 import java.util.Arrays;
 import java.util.Random;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -14,6 +13,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
 import org.narrowcast.Tensor;
+import org.narrowcast.testing.Codes;
 
 @Tag("kernels")
 class SurveyTest {

@@ -39,7 +39,11 @@ record BenchTrial(
   void warmUpJvm() {
     long deadline = System.nanoTime() + 1_000_000_000;
     for (int round = 0; round < 100; round++) {
-      run(type.byteSize(Math.max(2, type.packingUnit())) * collective.shares(world.size()), 0, 200, false);
+      run(
+          type.byteSize(Math.max(2, type.packingUnit())) * collective.shares(world.size()),
+          0,
+          200,
+          false);
       if (sumOverRanks(System.nanoTime() - deadline > 0 ? 1 : 0) != 0) {
         break;
       }
