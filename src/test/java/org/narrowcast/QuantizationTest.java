@@ -127,7 +127,8 @@ class QuantizationTest {
       float largest = (float) scheme.codeType().largest();
       float[] values = new float[8192];
       for (int i = 0, next = 0; i < values.length; i++) {
-        float tie = Math.min(next / 6 / 32f, largest) * (next % 2 == 0 ? 1 : -1);
+        int step = next / 6;
+        float tie = Math.min(step / 32f, largest) * (next % 2 == 0 ? 1 : -1);
         float[] around = {Math.nextDown(tie), tie, Math.nextUp(tie)};
         values[i] = i % 16 == 0 ? largest : around[next++ % 3];
       }
