@@ -66,7 +66,7 @@ final class ComfyMarkers {
   /** The metadata may lack a prefix that the tensors have, such as {@code model.}. */
   private @Nullable String keyOf(String module) {
     Settings layers = document.object(LAYERS);
-    for (int start = 0; start < module.length(); start = module.indexOf('.', start) + 1) {
+    for (int start = 0; module.indexOf('.', start) >= 0; start = module.indexOf('.', start) + 1) {
       String key = module.substring(start, module.length() - 1);
       if (layers.has(key)) {
         return key;

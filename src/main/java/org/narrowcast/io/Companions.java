@@ -57,7 +57,7 @@ final class Companions {
     boolean owned = false;
     int end = name.length();
     for (int words = 0; words < MOST_ADDED_WORDS; words++) {
-      end = Math.max(name.lastIndexOf('.', end - 1), name.lastIndexOf('_', end - 1));
+      end = TensorNames.lastJoint(name, end);
       if (end < 0) {
         break;
       }

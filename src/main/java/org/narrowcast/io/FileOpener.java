@@ -86,9 +86,7 @@ final class FileOpener {
 
   private InputFile openFile(Path path) throws IOException {
     InputFile file = resources.add(new InputFile(path));
-    if (file.start().startsWith("version https://git-lfs")) {
-      throw new BadFileException(path, "is a Git LFS pointer, not the data; run 'git lfs pull'");
-    }
+    file.requireData();
     return file;
   }
 

@@ -57,6 +57,13 @@ final class InputFile implements ByteSource, Closeable {
     return new String(read(0, (int) Math.min(size, 32)), ISO_8859_1);
   }
 
+  /** Refuses what a clone without Git LFS has in a file's place. */
+  void requireData() throws IOException {
+    if (start().startsWith("version https://git-lfs")) {
+      throw new BadFileException(path, "is a Git LFS pointer, not the data; run 'git lfs pull'");
+    }
+  }
+
   @Override
   public void read(long offset, ByteBuffer target) throws IOException {
     if (!reopens) {

@@ -1,6 +1,5 @@
 package org.narrowcast.io;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.narrowcast.io.BadFileException.quote;
 
@@ -39,16 +38,9 @@ final class Json {
   private static final int MAX_LOOSE_VALUES = 1_000_000;
   private static final Pattern PLACE = Pattern.compile(" at line \\d+ column \\d+");
 
-  /** Python writes these for floats that are not finite. Each stands in as a number of its own. */
-  private static final Map<String, String> STAND_INS =
-      Map.of("Infinity", "1e99999", "-Infinity", "-1e99999", "NaN", "0e99999");
-
-  private static final Pattern STRING_OR_NOT_FINITE =
-      Pattern.compile("(?s)\"(?:[^\"\\\\]++|\\\\.)*+\"?|-?Infinity|NaN");
-
   private final Path file;
   private final JsonReader reader;
-  private boolean asPython;
+  private boolean loose;
   private int looseValues;
 
   /** Reads the value of one member of an object. */
@@ -68,26 +60,18 @@ final class Json {
   }
 
   /**
-   * Reads an object as Python's {@code json} does: the last of two members with one name counts,
-   * and {@code NaN} and {@code Infinity} are numbers, which become doubles.
+   * Reads an object as Python or a person saved it, in {@link LooseJson}. The last of two members
+   * with one name counts.
    */
-  static void readAsPython(Path file, String role, byte[] bytes, Members members)
-      throws IOException {
-    // Latin-1 keeps the bytes as they are, for the reader to check.
-    byte[] standard =
-        STRING_OR_NOT_FINITE
-            .matcher(new String(bytes, ISO_8859_1))
-            .replaceAll(
-                token ->
-                    Matcher.quoteReplacement(STAND_INS.getOrDefault(token.group(), token.group())))
-            .getBytes(ISO_8859_1);
+  static void readLoose(Path file, String role, byte[] bytes, Members members) throws IOException {
+    byte[] standard = LooseJson.toStandard(bytes);
     read(
         file,
         role,
         new ByteArrayInputStream(standard),
         standard.length,
         json -> {
-          json.asPython = true;
+          json.loose = true;
           json.object(role, members);
         });
   }
@@ -124,7 +108,7 @@ final class Json {
     Set<String> keys = new HashSet<>();
     while (reader.hasNext()) {
       String key = wellFormed(reader.nextName());
-      if (!keys.add(key) && !asPython) {
+      if (!keys.add(key) && !loose) {
         throw new BadFileException(file, role + " has a duplicate name, " + quote(key));
       }
       members.read(this, key);
@@ -205,12 +189,8 @@ final class Json {
   }
 
   private Number number(String digits) {
-    for (Map.Entry<String, String> standIn : STAND_INS.entrySet()) {
-      if (asPython && standIn.getValue().equals(digits)) {
-        return Double.valueOf(standIn.getKey());
-      }
-    }
-    return new BigDecimal(digits);
+    Double notFinite = loose ? LooseJson.notFinite(digits) : null;
+    return notFinite != null ? notFinite : new BigDecimal(digits);
   }
 
   private void expect(JsonToken wanted, String role) throws IOException {

@@ -364,10 +364,7 @@ final class Layouts {
   }
 
   private static DataType ownType(Match match) throws IOException {
-    DataType type = match.codes().type().orElse(null);
-    if (type == null) {
-      throw match.refusal("6-bit codes can only be copied");
-    }
+    DataType type = match.codes().type().orElseThrow();
     if (type == UINT8) {
       throw match.refusal("no marker says what its bytes hold");
     }

@@ -23,6 +23,7 @@ record Settings(Map<String, @Nullable Object> members) {
       if (file.size() > Json.MAX_BYTES) {
         throw new BadFileException(path, "its " + file.size() + " bytes are over 100 MB");
       }
+      file.requireData();
       return parse(path, "the file", file.read(0, (int) file.size()));
     }
   }
@@ -33,7 +34,7 @@ record Settings(Map<String, @Nullable Object> members) {
 
   private static Settings parse(Path path, String role, byte[] text) throws IOException {
     Map<String, @Nullable Object> members = new LinkedHashMap<>();
-    Json.readAsPython(path, role, text, (json, key) -> members.put(key, json.any()));
+    Json.readLoose(path, role, text, (json, key) -> members.put(key, json.any()));
     return new Settings(members);
   }
 

@@ -38,7 +38,7 @@ record ShardIndex(Path path, Map<String, Path> shards, Map<String, @Nullable Obj
     }
     ShardIndex index = new ShardIndex(path, new LinkedHashMap<>(), new LinkedHashMap<>());
     List<String> keys = new ArrayList<>();
-    Json.readAsPython(
+    Json.readLoose(
         path,
         "the index",
         file.read(0, (int) file.size()),
@@ -84,8 +84,18 @@ record ShardIndex(Path path, Map<String, Path> shards, Map<String, @Nullable Obj
     return ByteBuffer.wrap(index.toJson().getBytes(UTF_8));
   }
 
-  /** Returns a folder's one index or, failing that, its one safetensors file. */
+  /**
+   * Returns a folder's one index or, failing that, its one safetensors file. A model's folder may
+   * hold a second checkpoint, such as Mistral's consolidated one, which its config is not about.
+   */
   static Path findIn(Path folder) throws IOException {
+    if (Files.exists(folder.resolve(QuantizationConfig.FILE))) {
+      for (String name : List.of("model" + SUFFIX, "model.safetensors")) {
+        if (Files.exists(folder.resolve(name))) {
+          return folder.resolve(name);
+        }
+      }
+    }
     List<Path> found = list(folder, SUFFIX);
     if (found.isEmpty()) {
       found = list(folder, ".safetensors");

@@ -1,6 +1,5 @@
 package org.narrowcast.io;
 
-import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
@@ -30,29 +29,44 @@ final class TensorNames {
           "(?:weight_(?:global_)?scale(?:_2)?|scale_weight|scale_inv|[._]scales|pre_quant_scale"
               + "|zero_point|absmax)$");
 
-  private static final Pattern SEPARATORS = Pattern.compile("[._]");
+  /** Words end at punctuation and digits, and where camel case starts another. */
+  private static final Pattern SEPARATORS = Pattern.compile("\\P{L}+|(?<=\\p{Ll})(?=\\p{Lu})");
 
   private static final Set<String> SCALE_WORDS =
       words(
-          "scale scales qscale wscale wscales scaling scaler zero zeros qzeros zp zeropoint absmax"
-              + " amax scb quant");
+          "scale scales qscale wscale wscales weightscale scaling scaler sf zero zeros qzeros zp"
+              + " zeropoint absmax amax scb quant");
 
   /** These mean something only where one of the above is present too. */
   private static final Set<String> DETAIL_WORDS =
       words("offset offsets biases min mins shape format layout idx perm bitmask");
 
   private static final Set<String> CODE_WORDS =
-      words("weight weights qweight kernel w data qdata codes compressed packed blocks");
+      words("weight weights qweight kernel w data qdata codes compressed packed blocks proj");
 
   private TensorNames() {}
 
-  /** Returns the name up to and with its last dot. */
+  /** Returns the name up to and with its last dot or, as Flax and TensorFlow write it, slash. */
   static String module(String name) {
-    return name.substring(0, name.lastIndexOf('.') + 1);
+    return name.substring(0, Math.max(name.lastIndexOf('.'), name.lastIndexOf('/')) + 1);
   }
 
   static String leaf(String name) {
-    return name.substring(name.lastIndexOf('.') + 1);
+    return name.substring(module(name).length());
+  }
+
+  /** Returns where the last word before {@code end} is joined on, or -1 if it is the first. */
+  static int lastJoint(String name, int end) {
+    int at = end - 1;
+    while (at >= 0 && Character.isLetterOrDigit(name.charAt(at))) {
+      if (at > 0
+          && Character.isUpperCase(name.charAt(at))
+          && Character.isLowerCase(name.charAt(at - 1))) {
+        break;
+      }
+      at--;
+    }
+    return at;
   }
 
   static boolean suggestsScale(String part) {
@@ -78,7 +92,9 @@ final class TensorNames {
   }
 
   private static boolean hasAny(String part, Set<String> words) {
-    return Arrays.stream(SEPARATORS.split(part.toLowerCase(Locale.ROOT))).anyMatch(words::contains);
+    return SEPARATORS
+        .splitAsStream(part)
+        .anyMatch(word -> words.contains(word.toLowerCase(Locale.ROOT)));
   }
 
   private static Set<String> words(String list) {

@@ -1,11 +1,14 @@
 package org.narrowcast.io;
 
+import static java.nio.charset.StandardCharsets.UTF_16LE;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.function.IntToDoubleFunction;
 import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Test;
@@ -300,6 +303,16 @@ class ConventionsTest {
         "l.weight F8_E4M3 4x4; l.w_scale F32",
         "l.weight F8_E4M3 4x4; l.weight_amax F32",
         "l.kernel F8_E4M3 4x4; l.scale F32",
+        "l/kernel F8_E4M3 4x4; l/scale F32",
+        "l/kernel F8_E4M3 4x4; l/kernel/scale F32",
+        "l.weight F8_E4M3 4x4; l.weightScale F32",
+        "q F8_E4M3 4x4; qScale F32",
+        "q F8_E4M3 4x4; q::scale F32",
+        "l.weight F8_E4M3 4x4; l.weight-scale F32",
+        "l.weight F8_E4M3 4x4; l.weight_scale2 F32",
+        "l.weight F8_E4M3 4x4; l.weight_sf F32",
+        "l.w1 F8_E4M3 4x4; l.scale1 F32",
+        "l.gate_up_proj F8_E4M3 2x4x4; l.gate_up_scale F32 2",
         "l.weight I8 4x4; l.SCB F32 4",
         "l.weight BF16 4x1; l.weight.absmax F32 1",
         "l.weight U8 4x4; l.weight_scale F32",
@@ -337,12 +350,17 @@ class ConventionsTest {
         "{'limit': [0.0, Infinity], 'a': NaN, 'b': 'NaN \\\\', 'quantization_config': @}",
         "{'quantization_config': null, 'quantization_config': @}",
         "{'quantization_config': null, 'text_config': {'quantization_config': @}}",
+        "// by hand\n{'url': 'a//b/*,]', /* '\n */ 'a': [1, ], 'quantization_config': @, // }\n}",
         "{'compression_config': @}"
       })
   void aConfigIsReadAsPeopleSaveIt(String config) throws IOException {
-    Files.writeString(folder.resolve("config.json"), config.replace("@", FP8).replace('\'', '"'));
-    try (TensorFile file = open(Shard.of("m.weight I8 4x32; m.scale F8_E8M0 4x2"))) {
-      assertThat(file.tensors().get(0).values().shape()).containsExactly(4, 64);
+    String text = config.replace("@", FP8).replace('\'', '"');
+    String marked = text.startsWith("\uFEFF") ? text : "\uFEFF" + text;
+    for (byte[] bytes : List.of(text.getBytes(UTF_8), marked.getBytes(UTF_16LE))) {
+      Files.write(folder.resolve("config.json"), bytes);
+      try (TensorFile file = open(Shard.of("m.weight I8 4x32; m.scale F8_E8M0 4x2"))) {
+        assertThat(file.tensors().get(0).values().shape()).containsExactly(4, 64);
+      }
     }
   }
 
@@ -360,6 +378,8 @@ class ConventionsTest {
     "logit_scale F8_E4M3; text_projection F8_E4M3 4x4,",
     "l.weight F32 4x4; l.scale F32,",
     "a.weight F8_E4M3 4x4; a.k_scale F32, a.k_scale",
+    "norm/scale F8_E4M3 4; dense/kernel F8_E4M3 4x4,",
+    "l.weight F8_E4M3 4x4; l.upscaled F32,",
     "images U8 4x4; images_shape I32 2,"
   })
   void ordinaryParametersStayPlain(String tensors, @Nullable String scale) throws IOException {

@@ -93,8 +93,9 @@ final class Inspection {
     Subject subject = new Subject(entry);
     if (!entry.equals(owner.stored().get(0))) {
       subject.source = Source.asStored(file, entry);
-      subject.note =
-          (entry.equals(owner.stored().get(1)) ? "scales " : "belongs to ") + owner.name();
+      boolean scales =
+          owner.kind() == LogicalTensor.Kind.QUANTIZED && entry.equals(owner.stored().get(1));
+      subject.note = (scales ? "scales " : "belongs to ") + owner.name();
     } else {
       try {
         Source source = Source.of(file, owner);
