@@ -12,6 +12,8 @@ final class Rearranged {
 
   private static final short[] PAIRS_AS_E4M3 = new short[256];
 
+  private static final float[] E4M3 = new float[256];
+
   /** What is transposed at once, so that it stays in a core's cache. */
   private static final int BAND_BYTES = 1 << 16;
 
@@ -22,6 +24,9 @@ final class Rearranged {
     for (int code = 0; code < E2M1_AS_E4M3.length; code++) {
       double value = DataType.FLOAT4_E2M1FN.decode(code);
       E2M1_AS_E4M3[code] = (byte) DataType.FLOAT8_E4M3FN.encode(value);
+    }
+    for (int code = 0; code < E4M3.length; code++) {
+      E4M3[code] = (float) DataType.FLOAT8_E4M3FN.decode(code);
     }
     for (int pair = 0; pair < PAIRS_AS_E4M3.length; pair++) {
       PAIRS_AS_E4M3[pair] =
@@ -157,16 +162,21 @@ final class Rearranged {
     }
   }
 
-  /** Returns float32 scales: each block's own, times or over the one of the whole tensor. */
+  /** Returns float32 scales: each block's own e4m3, times or over the one of the whole tensor. */
   static Plane underOuterScale(Plane scales, float outer, boolean divides) {
     return new Plane(
         DataType.FLOAT32,
         (offset, target) -> {
-          target.order(ByteOrder.LITTLE_ENDIAN);
-          long count = target.remaining() / Float.BYTES;
-          for (float scale : scales.readFloats(offset / Float.BYTES, count)) {
-            target.putFloat(divides ? scale / outer : scale * outer);
+          // The bytes are read into the end of the target, which is the last to be overwritten.
+          ByteBuffer floats = target.slice().order(ByteOrder.LITTLE_ENDIAN);
+          int count = floats.limit() / Float.BYTES;
+          int first = floats.limit() - count;
+          scales.bytes().read(offset / Float.BYTES, floats.duplicate().position(first));
+          for (int i = 0; i < count; i++) {
+            float scale = E4M3[Byte.toUnsignedInt(floats.get(first + i))];
+            floats.putFloat(Float.BYTES * i, divides ? scale / outer : scale * outer);
           }
+          target.position(target.limit());
         });
   }
 

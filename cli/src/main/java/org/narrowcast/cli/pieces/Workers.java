@@ -20,6 +20,8 @@ public record Workers(int threads, Device device, @Nullable PrintWriter terminal
   /** Small enough for a core's cache, and large enough to hide the cost of the calls. */
   static final long PIECE_VALUES = 1 << 18;
 
+  private static final long LONG_RUN_VALUES = 1L << 30;
+
   /** More would only queue for the output file's lock. */
   private static final int MAX_THREADS = 8;
 
@@ -60,6 +62,11 @@ public record Workers(int threads, Device device, @Nullable PrintWriter terminal
   /** Does all the tasks, or throws the first failure. The title is for the progress bar. */
   public void run(String title, List<Task> tasks) throws IOException {
     long total = tasks.stream().mapToLong(Task::count).sum();
+    if (total >= LONG_RUN_VALUES) {
+      // The JVM starts with a heap in proportion to the machine's memory, and lets the pieces'
+      // garbage fill it. A full collection shrinks it to what is in use.
+      System.gc();
+    }
     try (Progress progress = new Progress(terminal, title, total)) {
       Queue queue = new Queue(tasks.iterator());
       List<CompletableFuture<Void>> others = new ArrayList<>();
