@@ -121,6 +121,10 @@ class Loaders(unittest.TestCase):
     def test_nvfp4(self) -> None:
         self.check("nvfp4", 0.3, "bfloat16")
 
+    @needs_mx
+    def test_mxfp4_with_experts(self) -> None:
+        self.check("mxfp4", 0.35, "bfloat16", model_type="mixtral", num_local_experts=2)
+
     def test_another_scheme_is_announced_and_does_not_load_as_garbage(self) -> None:
         self.save(transformers.AutoConfig.for_model("llama", **SIZES), torch.bfloat16)
         report = narrowcast("convert", self.source, self.result, "--to", "e5m2/64")

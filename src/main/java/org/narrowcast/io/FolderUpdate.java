@@ -137,6 +137,7 @@ final class FolderUpdate {
     } else if (!widened.isEmpty()) {
       notes.accept("other loaders may not dequantize " + String.join(", ", widened));
     }
+    LoaderLimits.warning(config.modelType(), scheme, quantized, plain).ifPresent(notes);
     List<String> kept =
         Stream.concat(plain.stream().flatMap(this::namesWhenLoaded), linear.heads())
             .filter(module -> !quantized.contains(module))

@@ -27,6 +27,18 @@ record LinearLayers(String modelType) {
   private static final Set<String> WITH_CONV1D =
       Set.of("gpt2", "gpt-sw3", "openai-gpt", "imagegpt", "decision_transformer", "clvp");
 
+  /** Their code casts its input to the type of {@code wo}'s weight, which would be the codes'. */
+  private static final Set<String> LIKE_T5 = Set.of("t5", "mt5", "umt5", "longt5");
+
+  /** Maps a layer to the first of those that share its input and are joined to it. */
+  private static final Map<String, String> JOINED_TO =
+      Map.of(
+          "k_proj", "q_proj",
+          "v_proj", "q_proj",
+          "up_proj", "gate_proj",
+          "w3", "w1",
+          "kv_a_proj_with_mqa", "q_a_proj");
+
   private static final Map<String, String> OTHER_HEADS =
       Map.of(
           "gpt_neox", "embed_out",
@@ -49,10 +61,17 @@ record LinearLayers(String modelType) {
         : weight;
   }
 
+  static String fusedName(String weight) {
+    String module = moduleOf(weight);
+    String first = JOINED_TO.get(TensorNames.leaf(module));
+    return first == null ? weight : TensorNames.module(module) + first + WEIGHT;
+  }
+
   boolean contains(TensorEntry values) {
     String module = moduleOf(values.name());
     return isMatrix(values)
         && !WITH_CONV1D.contains(modelType)
+        && !(LIKE_T5.contains(modelType) && module.endsWith(".wo"))
         && LINEAR.matcher(TensorNames.leaf(module)).matches()
         && !OUTSIDE_THE_BLOCKS.matcher(module).find();
   }

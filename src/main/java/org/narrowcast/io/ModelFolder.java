@@ -39,6 +39,9 @@ public final class ModelFolder {
     if (!linear.contains(values)) {
       return Optional.of("not the weight of a linear layer");
     }
+    if (LoaderLimits.needsFloats(values.name(), scheme)) {
+      return Optional.of("in a vision tower, which transformers cannot load with packed codes");
+    }
     long[] shape = values.shape();
     boolean tiles = scheme.blockRows() > 1;
     boolean whole =
@@ -52,6 +55,14 @@ public final class ModelFolder {
   /** transformers works out a tile from the shapes, which is right if there is only one. */
   private static boolean divides(long side, long extent, boolean oneMayBeShort) {
     return side == 0 || extent % side == 0 || (oneMayBeShort && extent < side);
+  }
+
+  /**
+   * Returns one name for the weights that vLLM joins into one matrix, such as a layer's {@code
+   * q_proj}, {@code k_proj} and {@code v_proj}. It keeps only one outer scale for them all.
+   */
+  public String fusedName(String weight) {
+    return LinearLayers.fusedName(weight);
   }
 
   /** Returns the type that loaders give these values: the config's, or else their own. */

@@ -1,6 +1,7 @@
 package org.narrowcast.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static org.narrowcast.cli.Checkpoint.listing;
 import static org.narrowcast.cli.Checkpoint.numbers;
 import static org.narrowcast.cli.Checkpoint.spread;
@@ -10,11 +11,15 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.narrowcast.Device;
 
 /** The names and configs that loaders expect. {@code test_loaders.py} runs the loaders. */
 class ModelFolderTest {
@@ -80,6 +85,22 @@ class ModelFolderTest {
     assertThat(config(out)).isEqualTo(config(in));
   }
 
+  @ParameterizedTest
+  @Tag("gpu")
+  @ValueSource(strings = {"e4m3fn/row", "mxfp4", "nvfp4"})
+  void aGpuWritesAndReadsTheSameFolder(String scheme) {
+    assumeTrue(Device.cudaCount() > 0, "needs a GPU");
+    Path fromGpu = root.resolve("gpu");
+    Path source = in;
+    for (String to : new String[] {scheme, "float32"}) {
+      Run.of("convert", source, fromGpu, "--to", to, "--device", "cuda").succeeds();
+      Run.of("convert", source, out, "--to", to).succeeds();
+      assertThat(fromGpu.resolve("model.safetensors"))
+          .hasSameBinaryContentAs(out.resolve("model.safetensors"));
+      source = out;
+    }
+  }
+
   /** Codes that were made for a scale and stored beside its rounding would be off by more. */
   @ParameterizedTest
   @CsvSource({"bfloat16, 1", "float16, 1", "float16, 0.00001"})
@@ -114,6 +135,83 @@ class ModelFolderTest {
     assertThat(values(out, UP + ".weight_global_scale")).containsExactly(64);
     Run.of("convert", out, out, "--to", "bf16").succeeds();
     assertThat(values(out, UP + ".weight")).isEqualTo(weights);
+  }
+
+  /** Each layer's largest weight is 2,688 times the outer scale that it would have alone. */
+  @ParameterizedTest
+  @CsvSource({"bfloat16, 65536", "float16, 32768"})
+  void nvfp4sGlobalScaleIsAPowerOfTwoThatJoinedLayersShare(String type, double finest)
+      throws IOException {
+    Checkpoint model = new Checkpoint();
+    Map<String, Double> outerScales =
+        Map.of("q_proj", 1 / 500.0, "k_proj", 1 / 100.0, "v_proj", 1e-6, "o_proj", 1e-5);
+    outerScales.forEach(
+        (layer, outer) -> {
+          double[] weights = new double[16];
+          weights[3] = (float) (-2688 * outer);
+          model.with("a." + layer + ".weight", "float32", weights, 1, 16);
+        });
+    model.save(in.resolve("model.safetensors"));
+    Files.writeString(in.resolve("config.json"), "{\"dtype\": \"" + type + "\"}");
+    Run.of("convert", in, out, "--to", "nvfp4").succeeds();
+    for (String layer : outerScales.keySet()) {
+      assertThat(values(out, "a." + layer + ".weight_global_scale"))
+          .as(layer)
+          .containsExactly(layer.equals("o_proj") ? finest : 64);
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "mixtral, m.experts.0.w1, nvfp4, misreads or refuses experts as nvfp4",
+    "mixtral, m.experts.0.w1, mxfp4,",
+    "mixtral, m.experts.0.other, mxfp4, skips experts",
+    "llama4_text, m.q_proj, e4m3fn/row, Llama 4",
+    "llama4_text, m.q_proj, e4m3fn/128x128,",
+    "falcon, m.dense, mxfp4, cannot load falcon",
+    "falcon, m.dense, mxfp8,",
+    "gemma3, vision_tower.fc1, mxfp4, in a vision tower",
+    "t5, m.wo, int8/row, not the weight of a linear layer"
+  })
+  void whatTransformersCannotLoadIsKeptOrAnnounced(
+      String modelType, String layer, String scheme, String words) throws IOException {
+    new Checkpoint()
+        .with(UP + ".weight", "bfloat16", spread(64, 1), 2, 32)
+        .with(layer + ".weight", "bfloat16", spread(64, 2), 2, 32)
+        .save(in.resolve("model.safetensors"));
+    Files.writeString(in.resolve("config.json"), "{\"model_type\": \"" + modelType + "\"}");
+    String report = Run.of("convert", in, out, "--to", scheme).succeeds();
+    if (words == null) {
+      assertThat(report).contains("2 tensors as " + scheme).doesNotContain("note");
+    } else {
+      assertThat(report).contains(words);
+    }
+  }
+
+  @Test
+  void theConfigsCheckpointIsTakenFromAFolderWithTwo() throws IOException {
+    new Checkpoint()
+        .with("layers.0.wq.weight", "bfloat16", numbers(1, 2), 1, 2)
+        .save(in.resolve("consolidated.safetensors"));
+    assertThat(Run.of("convert", in, out, "--to", "mxfp8").succeeds())
+        .contains("2 tensors as mxfp8", "not copied: consolidated.safetensors");
+    Files.delete(in.resolve("config.json"));
+    Run.of("convert", in, out, "--to", "mxfp8").fails(1, "name a file");
+  }
+
+  @Test
+  void aConfigThatIsLeftInAReusedFolderIsPointedOut() throws IOException {
+    Run.of("convert", in, out, "--to", "mxfp8").succeeds();
+    Path file = in.resolve("model.safetensors");
+    assertThat(Run.of("convert", file, out + "/", "--to", "float16").succeeds())
+        .contains("config.json is unchanged");
+  }
+
+  @Test
+  void aConfigThatWasEditedByHandIsWrittenAsStandardJson() throws IOException {
+    Files.writeString(in.resolve("config.json"), "{\"a\": [\"//,]\", 2,], // why\n}");
+    Run.of("convert", in, out, "--to", "mxfp8").succeeds();
+    assertThat(config(out)).startsWith("{'a':['//,]',2],'quantization_config'");
   }
 
   @Test

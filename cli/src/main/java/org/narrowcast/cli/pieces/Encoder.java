@@ -1,5 +1,6 @@
 package org.narrowcast.cli.pieces;
 
+import java.util.concurrent.atomic.DoubleAccumulator;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.Cast;
 import org.narrowcast.DataType;
@@ -12,11 +13,16 @@ import org.narrowcast.internal.Survey;
 
 /** Casts or quantizes one tensor piece by piece, to the bits that one call on all of it gives. */
 public final class Encoder {
+  /** The largest code of nvfp4 times its largest block scale. */
+  private static final double NVFP4_SPAN =
+      DataType.FLOAT4_E2M1FN.largest() * DataType.FLOAT8_E4M3FN.largest();
+
   private final Format format;
   private final Blocks blocks;
   private final Cast cast;
-  private double largestMagnitude;
+  private DoubleAccumulator largestMagnitude = new DoubleAccumulator(Math::max, 0);
   private @Nullable DataType narrowScales;
+  private @Nullable DataType outerReciprocals;
 
   /** Prepares for a whole tensor of this shape. */
   public Encoder(Format format, long[] shape, Cast cast) {
@@ -28,6 +34,19 @@ public final class Encoder {
   /** Makes each scale, of a row or of the tensor, a value of a 16-bit float. */
   public void roundScalesTo(DataType type) {
     narrowScales = type;
+  }
+
+  /**
+   * Makes the outer scale a power of two whose reciprocal {@code type} holds. A loader that works
+   * in that type then rounds nothing, and the blocks' own scales, being floats, fit no worse.
+   */
+  public void roundOuterScaleFor(DataType type) {
+    outerReciprocals = type;
+  }
+
+  /** Takes the outer scale that suits both tensors. Call it before either is surveyed. */
+  public void shareOuterScaleWith(Encoder other) {
+    largestMagnitude = other.largestMagnitude;
   }
 
   /** Says where pieces may start. */
@@ -42,10 +61,7 @@ public final class Encoder {
 
   /** Notes the largest magnitude of one piece. */
   public void survey(Tensor values, Scratch scratch) {
-    double largest = Survey.of(asFloats(values, scratch)).largestMagnitude();
-    synchronized (this) {
-      largestMagnitude = Math.max(largestMagnitude, largest);
-    }
+    largestMagnitude.accumulate(Survey.of(asFloats(values, scratch)).largestMagnitude());
   }
 
   /** Whether encoding leaves values as they are. */
@@ -89,7 +105,7 @@ public final class Encoder {
     if (outer == null) {
       quantized.copyFrom(scratch.toDevice(matrix));
     } else {
-      quantized.copyFrom(scratch.toDevice(matrix), surveyed());
+      quantized.copyFrom(scratch.toDevice(matrix), magnitudeForOuterScale());
     }
     return new Encoded(
         Format.of(scheme),
@@ -106,7 +122,7 @@ public final class Encoder {
     for (long row = 0, at = 0; row < rows; row++, at += columns + 1) {
       Tensor own = floats.slice(row * columns, (row + 1) * columns);
       extended.slice(at, at + columns).copyFrom(own);
-      double largest = needsSurvey() ? surveyed() : Survey.of(own).largestMagnitude();
+      double largest = needsSurvey() ? largestMagnitude.get() : Survey.of(own).largestMagnitude();
       extended.slice(at + columns, at + columns + 1).copyFrom(new double[] {roundedUp(largest)});
     }
     Encoded encoded = quantize(extended, scratch);
@@ -122,8 +138,14 @@ public final class Encoder {
     return new Encoded(encoded.format(), codes.reshape(rows, columns), encoded.scales(), null);
   }
 
-  private synchronized double surveyed() {
-    return largestMagnitude;
+  private double magnitudeForOuterScale() {
+    double largest = largestMagnitude.get();
+    if (outerReciprocals == null || largest == 0 || !Double.isFinite(largest)) {
+      return largest;
+    }
+    int needed = Math.getExponent(Math.nextDown(largest / NVFP4_SPAN)) + 1;
+    int least = -Math.getExponent(outerReciprocals.largest());
+    return Math.min(Math.scalb(NVFP4_SPAN, Math.max(needed, least)), Float.MAX_VALUE);
   }
 
   /**

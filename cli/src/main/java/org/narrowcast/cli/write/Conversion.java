@@ -2,6 +2,7 @@ package org.narrowcast.cli.write;
 
 import java.io.IOException;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -44,6 +45,7 @@ record Conversion(
     }
     if (model != null && to.isScaled()) {
       requireAnyQuantized(converted.values());
+      fitOuterScales(model, converted);
     }
     Set<TensorEntry> copied = new HashSet<>();
     for (LogicalTensor tensor : file.tensors()) {
@@ -109,6 +111,18 @@ record Conversion(
     Output output = new Output(values, source, to, cast);
     output.storeAs(folder.entryFor(values, to.scaling()));
     return output;
+  }
+
+  private static void fitOuterScales(ModelFolder folder, Map<LogicalTensor, Output> converted)
+      throws IOException {
+    Map<String, Output> firsts = new HashMap<>();
+    for (Map.Entry<LogicalTensor, Output> entry : converted.entrySet()) {
+      Output output = entry.getValue();
+      if (output.format().isScaled() && output.format().scaling().hasOuterScale()) {
+        Output first = firsts.computeIfAbsent(folder.fusedName(output.name()), unused -> output);
+        output.fitOuterScale(folder.floatType(entry.getKey().values()), first);
+      }
+    }
   }
 
   /** A copy that is no smaller is not what was asked for. */

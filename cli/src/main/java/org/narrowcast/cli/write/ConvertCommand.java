@@ -96,7 +96,8 @@ public final class ConvertCommand implements Callable<Integer> {
             .anyMatch(
                 result ->
                     to.isScaled() || file.tensor(result.name()).orElseThrow().stored().size() > 1);
-    if (changesScales && Files.exists(out.path().resolveSibling("config.json"))) {
+    Path folder = plan.writesFolder() ? out.path() : out.path().resolveSibling("");
+    if ((changesScales || plan.writesFolder()) && Files.exists(folder.resolve("config.json"))) {
       plan.notes().add("config.json is unchanged; to update it, convert a folder to a folder");
     }
   }

@@ -56,6 +56,12 @@ final class Output {
     scales.type().filter(type -> type.bits() == 16).ifPresent(encoder::roundScalesTo);
   }
 
+  /** Chooses the outer scale for a loader that works in {@code type} and joins it to a partner. */
+  void fitOuterScale(DataType type, Output partner) {
+    encoder.roundOuterScaleFor(type);
+    encoder.shareOuterScaleWith(partner.encoder);
+  }
+
   String name() {
     return model.name();
   }
