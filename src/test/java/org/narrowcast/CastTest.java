@@ -98,6 +98,9 @@ class CastTest {
             DataType.FLOAT8_E4M3B15FN,
             FLOAT8_E4M3FN,
             FLOAT8_E5M2,
+            DataType.FLOAT6_E2M3FN,
+            DataType.FLOAT6_E3M2FN,
+            DataType.FLOAT4_E2M1FN,
             FLOAT16,
             BFLOAT16);
     for (DataType type : narrow) {

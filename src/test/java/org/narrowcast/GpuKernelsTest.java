@@ -77,6 +77,7 @@ class GpuKernelsTest {
         "int8/128x128",
         "e4m3b15/100x333",
         "mxfp8",
+        "mxfp6-e2m3",
         "mxfp6-e3m2",
         "mxfp4",
         "nvfp4"

@@ -140,7 +140,14 @@ final class GpuChecks {
     List<String> algorithms = reducers.size() == 1 ? reducers : List.of("rsag", "rsag_pipeline");
     List<Reduction> wires = new ArrayList<>();
     for (String scheme :
-        List.of("int8/128", "e4m3b15/128", "mxfp8", "mxfp6-e2m3", "mxfp4", "e4m3fn/100")) {
+        List.of(
+            "int8/128",
+            "e4m3b15/128",
+            "mxfp8",
+            "mxfp6-e2m3",
+            "mxfp6-e3m2",
+            "mxfp4",
+            "e4m3fn/100")) {
       wires.add(Reduction.avg().wire(Quantization.parse(scheme)));
     }
     wires.add(Reduction.sum().wire(FLOAT16));

@@ -142,6 +142,9 @@ public final class Codes {
 
   /** Returns these codes over and over, up to {@code newCount} elements. */
   public Codes repeatedTo(int newCount) {
+    if (type.bits() < 8) {
+      return generate(type, newCount, i -> codeAt(i % count));
+    }
     byte[] repeated = new byte[(int) type.byteSize(newCount)];
     for (int at = 0; at < repeated.length; at += bytes.length) {
       System.arraycopy(bytes, 0, repeated, at, Math.min(bytes.length, repeated.length - at));

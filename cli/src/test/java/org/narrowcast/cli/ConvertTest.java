@@ -139,10 +139,10 @@ class ConvertTest {
 
   @ParameterizedTest
   @Tag("gpu")
-  @ValueSource(strings = {"e4m3fn/tensor", "e4m3fn/128x128", "mxfp4", "nvfp4"})
+  @ValueSource(strings = {"e4m3fn/tensor", "e4m3fn/128x128", "mxfp6-e2m3", "mxfp4", "nvfp4"})
   void aGpuGivesTheSameBits(String name) throws IOException {
     assumeTrue(Device.cudaCount() > 0, "needs a GPU");
-    checkAgainstOneCall(name, 701, 778, "cuda");
+    checkAgainstOneCall(name, 701, 780, "cuda");
   }
 
   private void checkAgainstOneCall(String name, long rows, long columns, String device)
