@@ -72,7 +72,8 @@ def many_ways(ways: int, accumulator: str, device: str) -> Row:
 
 
 def scaled(device: str) -> Iterator[Row]:
-    for scheme in ("e4m3fn/128", "int8/128", "e4m3fn/128x128", "e4m3fn/row", "mxfp8", "mxfp4"):
+    schemes = ("e4m3fn/128", "int8/128", "e4m3fn/128x128", "e4m3fn/row", "mxfp8", "mxfp4")
+    for scheme in (*schemes, "mxfp6-e2m3", "nvfp4") if device == "cpu" else schemes:
         target = (0.8 if device == "cuda" else 0.7) if scheme.endswith("/128") else None
         for verb in ("quantize", "dequantize"):
             work = scaling(verb, scheme).on(device)

@@ -144,11 +144,13 @@ class Load(Contender):
 
 @dataclass(frozen=True)
 class Convert(Contender):
+    source: str
     to: str
 
     def start(self, workshop: Workshop) -> Session:
-        require(shutil.disk_usage(workshop.folder).free > 11 << 30, "11 GiB in TMPDIR")
-        return Program([java(), PACKAGE + "ConvertSpeed", str(workshop.folder), self.to])
+        require(shutil.disk_usage(workshop.folder).free > 14 << 30, "14 GiB in TMPDIR")
+        folder = str(workshop.folder)
+        return Program([java(), PACKAGE + "ConvertSpeed", folder, self.source, self.to])
 
 
 @dataclass(frozen=True)

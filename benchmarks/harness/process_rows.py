@@ -103,13 +103,15 @@ def spark() -> Iterator[Row]:
 
 
 def files() -> Iterator[Row]:
-    for to in ("e4m3fn/128x128", "e4m3fn", "e4m3fn/tensor", "mxfp4"):
-        has_target = to == "e4m3fn/128x128"
-        convert, turns = Convert(to), 5 if has_target else 2
-        time = Versus(Side("cp", convert, "cp"), 1.5 if has_target else None, Kind.COST)
-        memory = Versus(None, 512 * MIB if has_target else None, Kind.BYTES)
-        yield Row("files", f"convert to {to}", Side(OURS, convert, "convert"), (time,), turns)
-        yield Row("files", f"memory for {to}", Side(OURS, convert, "memory"), (memory,), turns)
+    both_ways = ("e4m3fn/128x128", "mxfp4", "nvfp4")
+    one_way = ("e4m3fn", "e4m3fn/tensor", "e4m3fn/row", "mxfp8")
+    cases = {f"to {to}": Convert("bfloat16", to) for to in (*both_ways, *one_way)}
+    cases |= {f"from {source}": Convert(source, "bfloat16") for source in both_ways}
+    for title, convert in cases.items():
+        time = Versus(Side("cp", convert, "cp"), 1.5, Kind.COST)
+        memory = Versus(None, 512 * MIB, Kind.BYTES)
+        yield Row("files", f"convert {title}", Side(OURS, convert, "convert"), (time,), turns=5)
+        yield Row("files", f"memory {title}", Side(OURS, convert, "memory"), (memory,), turns=5)
 
 
 def rows() -> Iterator[Row]:

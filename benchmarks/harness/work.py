@@ -70,4 +70,5 @@ def sum_of(ways: int, type_name: str, accumulator: str = "wide") -> Work:
 
 
 def scaling(verb: str, scheme: str) -> Work:
-    return Work(f"{verb} {scheme}", f"{verb} {scheme}", 4.5 if scheme == "mxfp4" else 5)
+    code_bytes = {"mxfp4": 0.5, "nvfp4": 0.5, "mxfp6-e2m3": 0.75}.get(scheme, 1)
+    return Work(f"{verb} {scheme}", f"{verb} {scheme}", 4 + code_bytes)
