@@ -1,1 +1,1 @@
-"""The program behind benchmarks/run. kernel_rows.py and process_rows.py list what is measured."""
+"""The program behind benchmarks/run. The files *_rows.py list what is measured."""

@@ -1,7 +1,7 @@
 """Fills the generated blocks of docs/performance.md from the stored results.
 
 A block lies between `<!-- generated: NAME -->` and `<!-- end -->`. NAME is one of those in
-`filled`, or a pattern for the names of the rows to show.
+`filled`, or a pattern for the names of the rows to show, which `grid ` may precede.
 """
 
 import re
@@ -24,7 +24,9 @@ def filled(text: str, rows: list[Row], machines: list[Results]) -> str:
             return cost_model.fit_table(machines)
         if name == "model beyond":
             return cost_model.projection_table(machines)
-        return tables.side_by_side([row for row in rows if re.search(name, row.name)], machines)
+        table = tables.grid if name.startswith("grid ") else tables.side_by_side
+        pattern = name.removeprefix("grid ")
+        return table([row for row in rows if re.search(pattern, row.name)], machines)
 
     return BLOCK.sub(lambda match: f"{match[1]}{block(match[2])}\n{match[3]}", text)
 

@@ -60,11 +60,14 @@ class Versus:
 
 @dataclass(frozen=True)
 class Row:
+    """`cell` names a line and a column, for a row that the page shows in a grid."""
+
     group: str
     title: str
     ours: Side
     versus: tuple[Versus, ...]
     turns: int = 9
+    cell: tuple[str, str] = ("", "")
 
     @property
     def name(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import product
 from statistics import median
 
 from .results import Results
@@ -83,6 +84,10 @@ class Line:
         return show(self.versus.kind, median(self.figures)) if self.figures else ""
 
     @property
+    def marked_figure(self) -> str:
+        return f"**{self.figure}**" if self.verdict == "MISSED" else self.figure
+
+    @property
     def spread(self) -> str:
         """The least and the most of the turns."""
         if len(self.figures) < 2:
@@ -136,8 +141,21 @@ def side_by_side(rows: list[Row], machines: list[Results]) -> str:
             cells = [f"`{row.title}`" if "[" in row.title else row.title] if is_first else [""]
             cells += [peer_name(versus), target_name(versus)]
             for line in (Line(row, versus, machine) for machine in present):
-                figure = f"**{line.figure}**" if line.verdict == "MISSED" else line.figure
+                figure = line.marked_figure
                 cells.append(f"{figure} ({line.spread})" if figure else "missing")
                 cells.append(line.time(line.ours) if is_first else "")
             table.append(cells)
     return markdown(table)
+
+
+def grid(rows: list[Row], machines: list[Results]) -> str:
+    """A compact table: each row's median against its first peer, in the cell that the row names."""
+    columns = list(dict.fromkeys(row.cell[1] for row in rows))
+    table = [["Machine", "Work", "Target", *columns]]
+    for machine, work in product(machines, dict.fromkeys(row.cell[0] for row in rows)):
+        lines = [Line(row, row.versus[0], machine) for row in rows if row.cell[0] == work]
+        figures = {line.row.cell[1]: line.marked_figure for line in lines}
+        if any(figures.values()):
+            cells = (figures.get(column, "") for column in columns)
+            table.append([machine.machine, work, target_name(lines[0].versus), *cells])
+    return markdown(table) if table[1:] else "These rows have no stored results."

@@ -6,14 +6,14 @@ import unittest
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import cost_model, kernel_rows, page, process_rows, tables
+from . import cost_model, default_rows, kernel_rows, page, process_rows, tables
 from .contenders import Contender, Program, Session
 from .measure import Referee
 from .results import Results, Samples, read_folder
 from .rows import KIB, MIB, OURS, Row, Side, Versus
 from .workshop import Missing, Workshop
 
-ALL_ROWS = [*kernel_rows.rows(), *process_rows.rows()]
+ALL_ROWS = [*kernel_rows.rows(), *default_rows.rows(), *process_rows.rows()]
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,16 @@ class Figures(unittest.TestCase):
             line = line_of("call: float32 to e4m3fn, 2^4", {OURS: [ours], "empty JNI call": [10]})
             self.assertEqual(line.verdict, verdict)
 
+    def test_a_grid_puts_each_median_in_its_cell_and_marks_a_miss(self) -> None:
+        rows = [row for row in ALL_ROWS if row.name.startswith("default allreduce: 2 ranks, f")]
+        measured: dict[str, Samples] = {
+            "default allreduce: 2 ranks, float32, 8 B": {OURS: [1, 2, 9], "wide()": [2, 2, 2]},
+            "default allreduce: 2 ranks, float32, 1 MiB": {OURS: [3], "wide()": [2]},
+        }
+        table = tables.grid(rows, [Results("idle"), Results("busy", rows=measured)])
+        expected = "| busy | 2 ranks, float32 | at most 1.15 | 1.00 |  |  | **1.50** |  |"
+        self.assertEqual(table.splitlines()[2:], [expected])
+
     def test_rows_and_their_sides_have_distinct_names(self) -> None:
         names = [(row.name, side.label) for row in ALL_ROWS for side in row.sides]
         self.assertEqual(len(names), len(set(names)))
@@ -72,6 +82,10 @@ class Runs(unittest.TestCase):
             a, b = read_folder(Path(folder))
         self.assertEqual(a.rows, {"x": {OURS: [1]}, "y": {OURS: [4]}})
         self.assertEqual(b.rows, {"x": {OURS: [3]}})
+
+    def test_every_stored_result_belongs_to_a_row(self) -> None:
+        stored = {name for results in read_folder(page.RESULTS) for name in results.rows}
+        self.assertEqual(stored - {row.name for row in ALL_ROWS}, set())
 
     def test_the_page_shows_the_stored_results(self) -> None:
         text = page.PAGE.read_text()
