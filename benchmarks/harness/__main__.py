@@ -14,11 +14,15 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from . import default_rows, kernel_rows, process_rows, tables
+from . import cluster_rows, default_rows, kernel_rows, process_rows, tables
 from .measure import FAILED, Referee
 from .results import Results, read_folder
 from .rows import Row
 from .workshop import BENCHMARKS, CORES, Workshop, cpu_field
+
+
+def all_rows() -> list[Row]:
+    return [*kernel_rows.rows(), *default_rows.rows(), *process_rows.rows(), *cluster_rows.rows()]
 
 
 def pattern(text: str) -> re.Pattern[str]:
@@ -96,7 +100,7 @@ def publish(rows: list[Row], files: list[Path]) -> None:
 def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     arguments = parse_arguments()
-    rows = [*kernel_rows.rows(), *default_rows.rows(), *process_rows.rows()]
+    rows = all_rows()
     if arguments.publish is not None:
         publish(rows, arguments.publish)
         return 0

@@ -8,11 +8,9 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from . import cost_model
 from .kernel_rows import ACCUMULATORS, SWEEP, SWEPT, WAYS, many_ways, sweep_point
-from .process_rows import MODEL_BYTES, MODEL_RANKS
 from .results import Results
-from .rows import OURS, size_name
+from .rows import OURS
 from .tables import Line
 from .work import Work
 
@@ -37,7 +35,6 @@ def draw_all(machines: list[Results], folder: Path) -> None:
     charts: dict[str, Callable[[list[Results]], Any]] = {
         "speed-by-size": speed_by_size,
         "sum-by-inputs": sum_by_inputs,
-        "allreduce-model": allreduce_model,
     }
     with matplotlib.rc_context(STYLE):
         for name, chart in charts.items():
@@ -124,19 +121,3 @@ def sum_by_inputs(machines: list[Results]) -> Any:
         axes.set_xticks(WAYS, map(str, WAYS))
     row_of_axes[0].set(ylabel="share of a copy's rate", ylim=(0, None))
     return finish(figure, "A sum of e4m3fn, by its accumulator (higher is better)")
-
-
-def allreduce_model(machines: list[Results]) -> Any:
-    if not (fits := cost_model.fits(machines)):
-        return None
-    figure, (row_of_axes,) = panels(1, len(fits), sharey=True)
-    figure.set_figheight(4.2)
-    for fit, axes in zip(fits, row_of_axes):
-        for size, color in zip(MODEL_BYTES, COLORS):
-            measured = [(n, 1e6 * time) for (n, at), time in fit.measured.items() if at == size]
-            plot(axes, measured, "o", color, size_name(size))
-            plot(axes, [(n, 1e6 * fit.predict(n, size)) for n, _ in measured], "-", color)
-        axes.set(title=fit.name, xscale="log", yscale="log", xlabel="ranks")
-        axes.set_xticks(MODEL_RANKS, map(str, MODEL_RANKS))
-    row_of_axes[0].set_ylabel("microseconds")
-    return finish(figure, "Allreduce of float32: measured (dots) and modelled (lines)")

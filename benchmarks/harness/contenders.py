@@ -1,12 +1,13 @@
 """The two ways to get figures from another process.
 
-A *server* stays up for many rows, so that a turn costs no start. Each of its ranks connects to a
-Unix socket, sends a line that names its versions, and then answers each request with a number:
+A *server* stays up for many rows, so that a turn costs no start. Each of its processes connects
+to a Unix socket, sends a line that names its versions, and then answers each request with a number:
 
     QUANTITY CALLS DEVICE DATA COUNT WORK...        seconds 40 cpu normal 32768 cast float32 e4m3fn
 
-The quantity is `seconds` or `garbage` for each of the calls, or `scratch`. The first request about
-a job makes its inputs, from the file DATA beside the socket, and `release` frees them.
+The quantity is `seconds` or `garbage` for each of the calls, or another that the server
+describes. The first request about a job makes its inputs, from the file DATA beside the socket, and
+`release` frees them.
 
 A *program* takes its own turns, prints `NAME<tab>NUMBER` for each, and ends.
 """
@@ -40,7 +41,7 @@ class Session(ExitStack, ABC):
     versions = ""
 
     def warm_up(self, job: str, quantity: str) -> float | None:
-        """Readies a job, and returns the seconds of a call if it timed one."""
+        """Readies a job. If the quantity is a time, it may return that of its last call."""
         return None
 
     @abstractmethod
@@ -76,9 +77,11 @@ def running(command: list[str], stdout: int) -> Iterator["subprocess.Popen[bytes
 
 
 class Server(Session):
-    """`command` has {socket} in the place of the socket's path."""
+    """The commands have {socket} for the socket's path, and start `processes` that connect."""
 
-    def __init__(self, command: list[str], folder: Path, ranks: int = 1, jit: bool = False) -> None:
+    def __init__(
+        self, commands: list[list[str]], folder: Path, processes: int = 1, jit: bool = False
+    ) -> None:
         super().__init__()
         self._jit = jit
         self._compiled: set[str] = set()
@@ -86,10 +89,10 @@ class Server(Session):
         path = str(folder / f"socket-{next(_socket_numbers)}")
         with ExitStack() as stack, socket.socket(socket.AF_UNIX) as listener:
             listener.bind(path)
-            listener.listen(ranks)
-            command = [word.replace("{socket}", path) for word in command]
-            process = stack.enter_context(running(command, sys.stderr.fileno()))
-            peers = [stack.enter_context(_accept(listener, process)) for _ in range(ranks)]
+            listener.listen(processes)
+            filled = ([word.replace("{socket}", path) for word in words] for words in commands)
+            started = [stack.enter_context(running(words, sys.stderr.fileno())) for words in filled]
+            peers = [stack.enter_context(_accept(listener, started)) for _ in range(processes)]
             self._ranks = [stack.enter_context(peer.makefile("rw")) for peer in peers]
             self.versions = self._replies()[0]
             self.push(stack.pop_all())
@@ -105,7 +108,7 @@ class Server(Session):
             for _ in range(8):
                 seconds = self._calibrate(job)
                 time.sleep(TURN_SECONDS)  # The compiler needs a core, and ranks may fill them all.
-        return seconds
+        return seconds if quantity == "seconds" else None
 
     def turn(self, job: str, quantity: str) -> float:
         calls = self._calls.setdefault(job, 1)
@@ -140,13 +143,13 @@ class Server(Session):
         return [line.strip() for line in lines]
 
 
-def _accept(listener: socket.socket, process: "subprocess.Popen[bytes]") -> socket.socket:
+def _accept(listener: socket.socket, started: "list[subprocess.Popen[bytes]]") -> socket.socket:
     listener.settimeout(1)
     for _ in range(ANSWER_SECONDS):
         try:
             peer, _address = listener.accept()
         except TimeoutError:
-            if process.poll() is not None:
+            if any(process.poll() is not None for process in started):
                 break
         else:
             peer.settimeout(ANSWER_SECONDS)

@@ -12,6 +12,7 @@ from .contenders import Contender, Program, Server, Session
 from .workshop import BENCHMARKS, CORES, ROOT, Workshop, cpu_field, java, require, require_gpu
 
 PACKAGE = "org.narrowcast.benchmarks."
+MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Kernels(Contender):
         command += ["--enable-native-access=ALL-UNNAMED", "-Xmx4g", "-XX:+UseTransparentHugePages"]
         command += ["-Djmh.ignoreLock=true", "-Djmh.blackhole.autoDetect=false"]
         command += [PACKAGE + "KernelServer", "{socket}", self.device]
-        return Server(command, workshop.folder, jit=True)
+        return Server([command], workshop.folder, jit=True)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,15 @@ class Library(Contender):
         settings = [f"OMP_NUM_THREADS={self.threads}", "THP_MEM_ALLOC_ENABLE=1", "KMP_BLOCKTIME=1"]
         script = str(BENCHMARKS / "peers/tensor_libraries.py")
         command = ["env", *settings, sys.executable, script, "{socket}", self.name]
-        return Server(command, workshop.folder)
+        return Server([command], workshop.folder)
+
+
+def allreduce_program(workshop: Workshop, library: str, interface: str) -> list[str]:
+    """The command of one rank, for mpirun to start."""
+    require(shutil.which("mpirun"), "openmpi-bin")
+    if library == "narrowcast":
+        return [java(), "-XX:+UseSerialGC", PACKAGE + "AllReduceServer", "{socket}"]
+    return [str(workshop.allreduce_peer(library)), "{socket}", interface]
 
 
 @dataclass(frozen=True)
@@ -68,22 +77,17 @@ class Ranks(Contender):
     """Processes of `narrowcast`, `mpi` or `gloo`. mpirun starts all three, to bind them alike."""
 
     library: str
-    transport: str  # shm, tcp, link, or crowded: shared memory on two cores.
+    transport: str  # shm, tcp, or crowded: shared memory on two cores.
     ranks: int
 
     def start(self, workshop: Workshop) -> Session:
-        require(shutil.which("mpirun"), "openmpi-bin")
         cores = 2 if self.transport == "crowded" else self.ranks
         require(cores <= len(CORES), "a core for each rank")
-        if self.library == "narrowcast":
-            program = [java(), "-XX:+UseSerialGC", PACKAGE + "AllReduceServer"]
-        else:
-            program = [str(workshop.allreduce_peer(self.library))]
-        command = [*self._launcher(workshop), *program, "{socket}"]
-        return Server(command, workshop.folder, self.ranks, jit=self.library == "narrowcast")
+        command = [*self._launcher(), *allreduce_program(workshop, self.library, "lo")]
+        return Server([command], workshop.folder, self.ranks, jit=self.library == "narrowcast")
 
-    def _launcher(self, workshop: Workshop) -> list[str]:
-        mpirun = f"mpirun -np {self.ranks} --oversubscribe --allow-run-as-root"
+    def _launcher(self) -> list[str]:
+        mpirun = " ".join([*MPIRUN, "-np", str(self.ranks)])
         shared, tcp = "--mca btl self,vader", "--mca btl self,tcp --mca btl_tcp_if_include"
         if self.library == "gloo":  # It has a thread for the network, which needs room.
             mpirun += " --bind-to none"
@@ -91,16 +95,8 @@ class Ranks(Contender):
             return f"{mpirun} {shared}".split()
         if self.transport == "tcp":
             return f"{mpirun} {tcp} lo -x NARROWCAST_TRANSPORT=tcp".split()
-        if self.transport == "crowded":
-            yielding = "--bind-to none --mca mpi_yield_when_idle 1"
-            return f"taskset -c {CORES[0]},{CORES[1]} {mpirun} {shared} {yielding}".split()
-        outside = (
-            f"ip netns exec {workshop.link}0 env PMIX_MCA_ptl_tcp_remote_connections=1"
-            f" PMIX_MCA_ptl_tcp_if_include=wire {mpirun} {tcp} wire"
-            " -x NARROWCAST_RENDEZVOUS=10.77.0.1:29500 -x NARROWCAST_TOKEN=bench"
-        )
-        enter = f'exec ip netns exec {workshop.link}$OMPI_COMM_WORLD_RANK "$@"'
-        return [*outside.split(), "sh", "-c", enter, "rank"]
+        yielding = "--bind-to none --mca mpi_yield_when_idle 1"
+        return f"taskset -c {CORES[0]},{CORES[1]} {mpirun} {shared} {yielding}".split()
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Fills the generated blocks of docs/performance.md from the stored results.
 
-A block lies between `<!-- generated: NAME -->` and `<!-- end -->`. NAME is one of those in
-`filled`, or a pattern for the names of the rows to show, which `grid ` may precede.
+A block lies between `<!-- generated: NAME -->` and `<!-- end -->`. NAME is `machines`,
+or a pattern for the names of the rows to show, which `grid ` may precede.
 """
 
 import re
 
-from . import cost_model, tables
+from . import tables
 from .results import Results
 from .rows import Row
 from .workshop import BENCHMARKS, ROOT
@@ -20,10 +20,6 @@ def filled(text: str, rows: list[Row], machines: list[Results]) -> str:
     def block(name: str) -> str:
         if name == "machines":
             return machine_table(rows, machines)
-        if name == "model fit":
-            return cost_model.fit_table(machines)
-        if name == "model beyond":
-            return cost_model.projection_table(machines)
         table = tables.grid if name.startswith("grid ") else tables.side_by_side
         pattern = name.removeprefix("grid ")
         return table([row for row in rows if re.search(pattern, row.name)], machines)

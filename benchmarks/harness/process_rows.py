@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 from .lineup import Convert, GpuRanks, Ranks, Spark
 from .rows import KIB, MIB, OURS, Kind, Row, Side, Versus, size_name
-
-MODEL_TRANSPORTS = ("shm", "tcp")
-MODEL_RANKS = (2, 4, 8, 12)
-MODEL_BYTES = (8, 4 * KIB, 64 * KIB, MIB, 16 * MIB)
 
 
 def allreduce(transport: str, ranks: int, size: int, how: str = "float32") -> Side:
@@ -27,8 +24,7 @@ def allreduce_peer(ours: Side, library: str) -> Side:
 
 
 def allreduces() -> Iterator[Row]:
-    places = {"shm": "shared memory", "tcp": "TCP", "link": "1 Gbit/s"}
-    places["crowded"] = "4 ranks on 2 cores"
+    places = {"shm": "shared memory", "tcp": "TCP", "crowded": "4 ranks on 2 cores"}
     cases: list[tuple[str, int, str, dict[str, float | None]]] = [
         ("shm", 8, "", {"mpi": 0.67}),
         ("shm", 4 * KIB, "", {"mpi": 1}),
@@ -43,7 +39,6 @@ def allreduces() -> Iterator[Row]:
         ("tcp", 64 * MIB, "", {"mpi": 1, "gloo": 1}),
         ("tcp", 64 * MIB, "float32 bf16", {"narrowcast": None}),
         ("tcp", 64 * MIB, "float32 int8/128", {"narrowcast": None}),
-        ("link", 64 * MIB, "float32 int8/128", {"mpi": 3.5}),
     ]
     for transport, size, how, targets in cases:
         ours = allreduce(transport, 4 if transport == "crowded" else 2, size, how or "float32")
@@ -53,13 +48,12 @@ def allreduces() -> Iterator[Row]:
         yield Row("allreduce", f"{places[transport]}, {what}{wire}", ours, versus, turns=15)
 
 
-def scaling_out(transport: str, ranks: int, size: int) -> Row:
-    """A point that the cost model is fitted to."""
-    ours, title = (
-        allreduce(transport, ranks, size),
-        f"{transport}, {ranks} ranks, {size_name(size)}",
-    )
-    return Row("ranks", title, ours, (Versus(allreduce_peer(ours, "mpi")),), turns=5)
+def more_ranks() -> Iterator[Row]:
+    for transport, ranks, size in product(("shm", "tcp"), (2, 8, 12, 16), (4 * KIB, 16 * MIB)):
+        ours = allreduce(transport, ranks, size)
+        target = 1 if transport == "tcp" and ranks >= 8 and size == 4 * KIB else None
+        versus = (Versus(allreduce_peer(ours, "mpi"), target),)
+        yield Row("ranks", f"{transport}, {ranks} ranks, {size_name(size)}", ours, versus, turns=15)
 
 
 def gpu_allreduces() -> Iterator[Row]:
@@ -115,7 +109,4 @@ def files() -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    yield from (*allreduces(), *gpu_allreduces())
-    for transport in MODEL_TRANSPORTS:
-        yield from (scaling_out(transport, n, size) for n in MODEL_RANKS for size in MODEL_BYTES)
-    yield from (*spark(), *files())
+    yield from (*allreduces(), *gpu_allreduces(), *more_ranks(), *spark(), *files())

@@ -31,16 +31,26 @@ class Kind(Enum):
     COST = auto()  # Our time over the peer's.
     SECONDS = auto()  # Our time alone.
     BYTES = auto()  # Our bytes, less the peer's if there is one.
+    RATIO = auto()  # A ratio that the contender works out.
+    COUNT = auto()
 
 
 @dataclass(frozen=True)
 class Versus:
-    """One line of the table. `weight` is our bytes over the peer's, where rates are compared."""
+    """One line of the table. `weight` is our bytes over the peer's, where rates are compared.
+
+    Where the peer runs in several `tunings`, the fastest of them counts.
+    """
 
     peer: Side | None
     target: float | None = None
     kind: Kind = Kind.SPEED
     weight: float = 1
+    tunings: tuple[Side, ...] = ()
+
+    @property
+    def sides(self) -> tuple[Side, ...]:
+        return self.tunings or ((self.peer,) if self.peer else ())
 
     def figures(self, ours: list[float], theirs: list[float]) -> list[float]:
         """Returns a figure for each turn that both sides took."""
@@ -75,4 +85,4 @@ class Row:
 
     @property
     def sides(self) -> list[Side]:
-        return [self.ours, *(versus.peer for versus in self.versus if versus.peer)]
+        return [self.ours, *dict.fromkeys(side for versus in self.versus for side in versus.sides)]

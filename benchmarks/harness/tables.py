@@ -3,10 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 from itertools import product
+from math import inf
 from statistics import median
 
 from .results import Results
-from .rows import OURS, Kind, Row, Versus, size_name
+from .rows import Kind, Row, Side, Versus, size_name
 
 
 def number(value: float) -> str:
@@ -21,12 +22,16 @@ def duration(seconds: float) -> str:
 
 
 def show(kind: Kind, figure: float) -> str:
+    if kind is Kind.COUNT:
+        return f"{figure:.0f}"
     return {Kind.SECONDS: duration, Kind.BYTES: size_name}.get(kind, number)(figure)
 
 
 def peer_name(versus: Versus) -> str:
     if versus.peer is None:
         return ""
+    if versus.tunings:
+        return versus.peer.label + "'s best"
     return {Kind.COST: "time over ", Kind.BYTES: "more than "}.get(
         versus.kind, ""
     ) + versus.peer.label
@@ -35,7 +40,7 @@ def peer_name(versus: Versus) -> str:
 def target_name(versus: Versus) -> str:
     if versus.target is None:
         return ""
-    is_ratio = versus.kind in (Kind.SPEED, Kind.COST)
+    is_ratio = versus.kind in (Kind.SPEED, Kind.COST, Kind.RATIO)
     text = f"{versus.target:g}" if is_ratio else show(versus.kind, versus.target)
     return text if versus.kind is Kind.SPEED else "at most " + text
 
@@ -50,11 +55,25 @@ class Line:
 
     @property
     def ours(self) -> list[float]:
-        return self.results.turns(self.row.name, OURS)
+        return self.results.turns(self.row.name, self.row.ours.label)
+
+    @property
+    def peer(self) -> Side | None:
+        """Of several tunings, the one with the least median."""
+
+        def typical(side: Side) -> float:
+            return median(self.results.turns(self.row.name, side.label) or [inf])
+
+        return min(self.versus.sides, key=typical) if self.versus.sides else None
 
     @property
     def theirs(self) -> list[float]:
-        return self.results.turns(self.row.name, self.versus.peer.label) if self.versus.peer else []
+        return self.results.turns(self.row.name, self.peer.label) if self.peer else []
+
+    @property
+    def winner(self) -> str:
+        """Words to append that name the fastest tuning."""
+        return f": {self.peer.label}" if self.versus.tunings and self.peer and self.theirs else ""
 
     @property
     def figures(self) -> list[float]:
@@ -64,7 +83,7 @@ class Line:
     def absence(self) -> str:
         """Why there are no figures."""
         samples = self.results.rows.get(self.row.name, {})
-        reason = samples.get(self.versus.peer.label if self.ours and self.versus.peer else OURS)
+        reason = samples.get((self.peer if self.ours and self.peer else self.row.ours).label)
         return reason if isinstance(reason, str) else ""
 
     @property
@@ -119,7 +138,11 @@ def report(rows: list[Row], results: Results) -> str:
     table = [["Work", "Time", "Peer", "Its time", "Ratio", "Spread", "Target", "Result"]]
     for line in lines:
         if line.ours:
-            times = line.time(line.ours), peer_name(line.versus), line.time(line.theirs)
+            times = (
+                line.time(line.ours),
+                peer_name(line.versus) + line.winner,
+                line.time(line.theirs),
+            )
             result = f"missing ({line.absence})" if line.absence else line.verdict
             target = target_name(line.versus)
             table.append([line.row.name, *times, line.figure, line.spread, target, result])
@@ -142,20 +165,33 @@ def side_by_side(rows: list[Row], machines: list[Results]) -> str:
             cells += [peer_name(versus), target_name(versus)]
             for line in (Line(row, versus, machine) for machine in present):
                 figure = line.marked_figure
-                cells.append(f"{figure} ({line.spread})" if figure else "missing")
+                cells.append(f"{figure} ({line.spread}){line.winner}" if figure else "missing")
                 cells.append(line.time(line.ours) if is_first else "")
             table.append(cells)
     return markdown(table)
 
 
 def grid(rows: list[Row], machines: list[Results]) -> str:
-    """A compact table: each row's median against its first peer, in the cell that the row names."""
-    columns = list(dict.fromkeys(row.cell[1] for row in rows))
-    table = [["Machine", "Work", "Target", *columns]]
-    for machine, work in product(machines, dict.fromkeys(row.cell[0] for row in rows)):
-        lines = [Line(row, row.versus[0], machine) for row in rows if row.cell[0] == work]
+    """A compact table: each row's median against its first peer, in the cell that the row names.
+
+    The targets have a column, unless they differ within a line: then they are in the heading.
+    """
+    works, columns = (_targets_by(rows, axis) for axis in (0, 1))
+    is_by_work = all(len(targets) <= 1 for targets in works.values())
+    headings = (name if is_by_work else ", ".join([name, *columns[name]]) for name in columns)
+    table = [["Machine", "Work", *["Target"] * is_by_work, *headings]]
+    for machine, work in product(machines, works):
+        lines = (Line(row, row.versus[0], machine) for row in rows if row.cell[0] == work)
         figures = {line.row.cell[1]: line.marked_figure for line in lines}
         if any(figures.values()):
             cells = (figures.get(column, "") for column in columns)
-            table.append([machine.machine, work, target_name(lines[0].versus), *cells])
+            table.append([machine.machine, work, *["".join(works[work])] * is_by_work, *cells])
     return markdown(table) if table[1:] else "These rows have no stored results."
+
+
+def _targets_by(rows: list[Row], axis: int) -> dict[str, list[str]]:
+    """Returns the distinct targets of each line (axis 0) or column (axis 1) of a grid."""
+    targets: dict[str, set[str]] = {}
+    for row in rows:
+        targets.setdefault(row.cell[axis], set()).add(target_name(row.versus[0]))
+    return {name: sorted(found - {""}) for name, found in targets.items()}

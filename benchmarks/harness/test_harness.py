@@ -6,14 +6,16 @@ import unittest
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import cost_model, default_rows, kernel_rows, page, process_rows, tables
-from .contenders import Contender, Program, Session
+from . import page, tables
+from .__main__ import all_rows
+from .contenders import Contender, Program, Server, Session
 from .measure import Referee
+from .network import Layout
 from .results import Results, Samples, read_folder
-from .rows import KIB, MIB, OURS, Row, Side, Versus
+from .rows import OURS, Row, Side, Versus
 from .workshop import Missing, Workshop
 
-ALL_ROWS = [*kernel_rows.rows(), *default_rows.rows(), *process_rows.rows()]
+ALL_ROWS = all_rows()
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,27 @@ class Script(Contender):
         return Program([sys.executable, "-c", self.code])
 
 
-def line_of(name: str, samples: Samples) -> tables.Line:
+@dataclass(frozen=True)
+class SlowServer(Contender):
+    """Says that a call takes 2 seconds, and that anything else is 16."""
+
+    CODE = """
+import socket, sys
+harness = socket.socket(socket.AF_UNIX)
+harness.connect(sys.argv[1])
+harness.sendall(b"versions\\n")
+for request in harness.makefile():
+    harness.sendall(b"2\\n" if request.startswith("seconds") else b"16\\n")
+"""
+
+    def start(self, workshop: Workshop) -> Session:
+        folder = Path(workshop.enter_context(tempfile.TemporaryDirectory()))
+        return Server([[sys.executable, "-c", self.CODE, "{socket}"]], folder)
+
+
+def line_of(name: str, samples: Samples, index: int = 0) -> tables.Line:
     (row,) = (row for row in ALL_ROWS if row.name == name)
-    return tables.Line(row, row.versus[0], Results("machine", rows={name: samples}))
+    return tables.Line(row, row.versus[index], Results("machine", rows={name: samples}))
 
 
 class Figures(unittest.TestCase):
@@ -57,6 +77,13 @@ class Figures(unittest.TestCase):
         expected = "| busy | 2 ranks, float32 | at most 1.15 | 1.00 |  |  | **1.50** |  |"
         self.assertEqual(table.splitlines()[2:], [expected])
 
+    def test_the_fastest_tuning_that_ran_is_a_peer_s_best(self) -> None:
+        samples: Samples = {OURS: [4, 4, 4], "Open MPI": [8, 1, 8], "Open MPI, ring": [3, 3, 9]}
+        samples["Open MPI, han"] = "failed: it ended"
+        line = line_of("1 Gbit/s: 2 hosts of 4, 16 MiB", samples, index=-1)
+        self.assertEqual((line.figure, line.verdict), ("0.75", "MISSED"))
+        self.assertEqual(line.winner, ": Open MPI, ring")
+
     def test_rows_and_their_sides_have_distinct_names(self) -> None:
         names = [(row.name, side.label) for row in ALL_ROWS for side in row.sides]
         self.assertEqual(len(names), len(set(names)))
@@ -73,6 +100,12 @@ class Runs(unittest.TestCase):
         self.assertRegex(report, r"slow .* 3\.00 to 3\.00 .* met")
         self.assertRegex(report, r"absent .* missing \(needs a script\)")
         self.assertRegex(report, r"broken .* missing \(failed: .* status 3\)")
+
+    def test_a_long_warm_up_is_no_figure_of_another_quantity(self) -> None:
+        row = Row("group", "title", Side(OURS, SlowServer(), "cpu normal 8 x", "garbage"), (), 1)
+        with Workshop(java25=None) as workshop:
+            ((_, samples),) = Referee(workshop).measure([row])
+        self.assertEqual(samples, {OURS: [16]})
 
     def test_a_later_run_replaces_only_its_own_rows_of_its_own_machine(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -92,16 +125,10 @@ class Runs(unittest.TestCase):
         self.assertEqual(text, page.filled(text, ALL_ROWS, read_folder(page.RESULTS)))
 
 
-class Model(unittest.TestCase):
-    def test_the_counts_are_those_of_the_two_algorithms(self) -> None:
-        self.assertEqual(cost_model.one_owner(4, KIB), (1, 3, 3 * KIB))
-        # A share of 1 MiB is four frames, to and from each of three peers.
-        self.assertEqual(cost_model.one_owner(4, 4 * MIB), (2, 24, 6 * MIB))
+class Layouts(unittest.TestCase):
+    def test_scattered_ranks_are_dealt_in_turn(self) -> None:
+        self.assertEqual([*Layout(2, 3).ranks_of(1)], [3, 4, 5])
+        self.assertEqual([*Layout(2, 3, is_scattered=True).ranks_of(1)], [1, 3, 5])
 
-    def test_the_fit_recovers_known_costs(self) -> None:
-        # A step costs 5 us, a message 2 us and a MiB 1 ms.
-        times = {(2, 0): 7e-6, (4, 0): 11e-6, (8, 0): 19e-6, (4, 4 * MIB): 6058e-6}
-        for fitted, known in zip(
-            cost_model.least_relative_squares(times), (5e-6, 2e-6, 1e-3 / MIB)
-        ):
-            self.assertAlmostEqual(fitted / known, 1)
+    def test_the_least_is_a_ring_of_the_hosts_whatever_their_ranks(self) -> None:
+        self.assertEqual([Layout(hosts, 8).least_sent(8) for hosts in (2, 4, 8)], [8, 12, 14])

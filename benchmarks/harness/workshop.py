@@ -1,4 +1,4 @@
-"""What contenders need before they start: Java, the samples, compiled peers and a slow link."""
+"""What contenders need before they start: Java, the samples, compiled peers and networks."""
 
 import os
 import shutil
@@ -7,6 +7,8 @@ import tempfile
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
+
+from .network import Network
 
 BENCHMARKS = Path(__file__).resolve().parents[1]
 ROOT = BENCHMARKS.parent
@@ -31,6 +33,11 @@ def cpu_field(name: str) -> str:
     return next((line.partition(":")[2].strip() for line in lines if line.startswith(name)), "")
 
 
+def available_memory() -> int:
+    lines = Path("/proc/meminfo").read_text().splitlines()
+    return next(1024 * int(line.split()[1]) for line in lines if line.startswith("MemAvailable"))
+
+
 def java(home: str | None = None) -> str:
     home = home or os.environ.get("JAVA_HOME")
     return f"{home}/bin/java" if home else "java"
@@ -42,6 +49,7 @@ class Workshop(ExitStack):
     def __init__(self, java25: str | None) -> None:
         super().__init__()
         self.java25 = java25
+        self._networks: dict[tuple[int, str | None], Network] = {}
 
     @cached_property
     def folder(self) -> Path:
@@ -62,23 +70,12 @@ class Workshop(ExitStack):
             subprocess.run(["mpicxx", str(source), *flags, "-o", str(program)], check=True)
         return program
 
-    @cached_property
-    def link(self) -> str:
-        """Network namespaces PREFIX0 and PREFIX1, joined by `wire` at 1 Gbit/s; returns PREFIX."""
-        require(os.geteuid() == 0 and shutil.which("tc"), "root and iproute2")
-        prefix = f"narrowcast-bench-{os.getpid()}-"
-
-        def run(command: str) -> None:
-            subprocess.run(command.split(), check=True)
-
-        for rank in (0, 1):
-            run(f"ip netns add {prefix}{rank}")
-            self.callback(run, f"ip netns delete {prefix}{rank}")
-        run(f"ip link add wire netns {prefix}0 type veth peer name wire netns {prefix}1")
-        for rank in (0, 1):
-            space = f"-n {prefix}{rank}"
-            run(f"ip {space} address add 10.77.0.{rank + 1}/24 dev wire")
-            run(f"ip {space} link set lo up")
-            run(f"ip {space} link set wire up")
-            run(f"tc {space} qdisc add dev wire root tbf rate 1gbit burst 256kb latency 10ms")
-        return prefix
+    def network(self, hosts: int, rate: str | None = None) -> Network:
+        if (hosts, rate) not in self._networks:
+            require(shutil.which("ip") and shutil.which("tc"), "iproute2")
+            prefix = f"narrowcast-bench-{os.getpid()}-{len(self._networks)}-"
+            try:
+                self._networks[hosts, rate] = self.enter_context(Network(prefix, hosts, rate))
+            except subprocess.CalledProcessError as refusal:
+                raise Missing("needs the privilege to make network namespaces") from refusal
+        return self._networks[hosts, rate]

@@ -1,9 +1,9 @@
 // One rank that times a float32 sum with Open MPI or Gloo, as AllReduceServer.java does with
 // Narrowcast. It answers the requests that harness/contenders.py describes:
 //
-//     mpirun -np N allreduce SOCKET
+//     mpirun -np N allreduce SOCKET INTERFACE
 //
-// Compiled with WITH_GLOO, it uses MPI only to start, and Gloo on loopback for the sum.
+// Compiled with WITH_GLOO, it uses MPI only to start, and Gloo on that interface for the sum.
 #include <mpi.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -83,12 +83,15 @@ class Job {
 #ifdef WITH_GLOO
 class Library {
  public:
-  Library(World world, const fs::path& socket)
+  Library(World world, const fs::path& socket, const std::string& interface)
       : context_(std::make_shared<gloo::rendezvous::Context>(world.rank, world.size)) {
     const std::string folder = socket.string() + ".gloo";
     fs::create_directories(folder);
     gloo::rendezvous::FileStore store(folder);
-    auto device = gloo::transport::tcp::CreateDevice("127.0.0.1");
+    gloo::transport::tcp::attr where;
+    where.iface = interface;
+    where.ai_family = AF_INET;
+    auto device = gloo::transport::tcp::CreateDevice(where);
     context_->connectFullMesh(store, device);
   }
 
@@ -108,7 +111,7 @@ class Library {
 };
 #else
 struct Library {
-  Library(World, const fs::path&) {}
+  Library(World, const fs::path&, const std::string&) {}
 
   static std::string name() {
     std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
@@ -147,8 +150,8 @@ int connect_to(const fs::path& path) {
   return harness;
 }
 
-void serve(World world, const fs::path& socket) {
-  const Library library(world, socket);
+void serve(World world, const fs::path& socket, const std::string& interface) {
+  const Library library(world, socket, interface);
   const int harness = connect_to(socket);
   FILE* requests = fdopen(harness, "r");
   dprintf(harness, "%s\n", Library::name().c_str());
@@ -174,6 +177,6 @@ int main(int argc, char** argv) {
   World world;
   MPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &world.size);
-  serve(world, argv[1]);
+  serve(world, argv[1], argv[2]);
   MPI_Finalize();
 }

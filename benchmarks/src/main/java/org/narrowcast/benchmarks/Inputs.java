@@ -23,7 +23,7 @@ final class Inputs implements AutoCloseable {
   Tensor input(DataType type, int index) {
     float[] period = new float[Math.min(job.count(), sample.length)];
     for (int i = 0; i < period.length; i++) {
-      period[i] = sample[(index * STRIDE + i) % sample.length];
+      period[i] = sample[position(index, i)];
     }
     Tensor tensor = zeros(type, job.count());
     tensor.slice(0, period.length).copyFrom(period);
@@ -32,6 +32,19 @@ final class Inputs implements AutoCloseable {
       tensor.slice(done, done + more).copyFrom(tensor.slice(0, more));
     }
     return tensor;
+  }
+
+  /** Returns where in the sample an input has an element from. */
+  int position(int index, int element) {
+    return (index * STRIDE + element) % sample.length;
+  }
+
+  /** Returns the values that an input of this type has for the sample's. */
+  float[] sampleAs(DataType type) {
+    try (Tensor tensor = Tensor.zeros(type, job.device(), sample.length)) {
+      tensor.copyFrom(sample);
+      return tensor.toFloatArray();
+    }
   }
 
   Tensor input(DataType type) {

@@ -1,12 +1,13 @@
 package org.narrowcast.benchmarks;
 
 import com.sun.management.ThreadMXBean;
+import com.sun.management.UnixOperatingSystemMXBean;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** Measures what calls and processes hold, in bytes. */
+/** Measures what calls and processes hold. Sizes are in bytes. */
 final class Memory {
   private Memory() {}
 
@@ -27,6 +28,12 @@ final class Memory {
     long before = status(self, "VmRSS");
     call.run();
     return status(self, "VmHWM") - before;
+  }
+
+  /** Returns how many descriptors this process has open. */
+  static long descriptors() {
+    return ((UnixOperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean())
+        .getOpenFileDescriptorCount();
   }
 
   /** Returns a size that Linux reports of the process, or 0 if it reports none. */

@@ -25,6 +25,8 @@ public final class Samples {
     write(Path.of(arguments[1], "small"), normal(1.0 / 32));
     write(Path.of(arguments[1], "heavy-tailed"), heavyTailed());
     write(Path.of(arguments[1], "gradients"), gradients(Path.of(arguments[0])));
+    // As they are, most gradients would be zero in e4m3fn, and cost a wire nothing.
+    write(Path.of(arguments[1], "fp8-gradients"), scaledTo(448, gradients(Path.of(arguments[0]))));
   }
 
   static float[] read(Path file) throws IOException {
@@ -61,6 +63,17 @@ public final class Samples {
       values.put((float) (random.nextGaussian() * Math.exp(2 * random.nextGaussian()) / 64));
     }
     return values.flip();
+  }
+
+  private static FloatBuffer scaledTo(float largest, FloatBuffer values) {
+    float most = 0;
+    for (int i = 0; i < values.limit(); i++) {
+      most = Math.max(most, Math.abs(values.get(i)));
+    }
+    for (int i = 0; i < values.limit(); i++) {
+      values.put(i, values.get(i) / most * largest);
+    }
+    return values;
   }
 
   private static FloatBuffer gradients(Path folder) throws IOException {

@@ -1,0 +1,69 @@
+"""The rows of allreduce between hosts, and among hundreds of ranks."""
+
+from collections.abc import Iterator
+
+from .cluster_lineup import MPI_TUNINGS, Cluster, ManyRanks, ThreadCluster
+from .network import Layout
+from .rows import MIB, OURS, Kind, Row, Side, Versus
+
+COUNT = 1 << 22
+GIGABIT = "1gbit"
+
+
+def job(how: str = "float32", count: int = COUNT) -> str:
+    data = "fp8-gradients" if how == "e4m3fn" else "gradients"
+    return f"cpu {data} {count} allreduce {how}"
+
+
+def mpi_label(tuning: str) -> str:
+    return f"Open MPI, {tuning}" if tuning else "Open MPI"
+
+
+def bytes_sent(layout: Layout) -> Iterator[Row]:
+    def row(column: str, side: Side, target: float | None = None) -> Row:
+        versus = (Versus(None, target, Kind.RATIO),)
+        return Row("sent", f"{layout}, {column}", side, versus, 1, (str(layout), column))
+
+    for name, target in (("float32", 1.25), ("bfloat16", 1.25), ("e4m3fn", 1.6)):
+        yield row(name, Side(OURS, ThreadCluster(layout), job(name), "sent"), target)
+    yield row("Gloo", Side("Gloo", Cluster("gloo", layout), job(), "sent"))
+    for tuning in ("", "han"):
+        label = mpi_label(tuning)
+        yield row(label, Side(label, Cluster("mpi", layout, tuning=tuning), job(), "sent"))
+
+
+def slow_link() -> Iterator[Row]:
+    layout = Layout(2, 4)
+    gloo = Side("Gloo", Cluster("gloo", layout, GIGABIT), job())
+    mpi = {
+        tuning: Side(mpi_label(tuning), Cluster("mpi", layout, GIGABIT, tuning), job())
+        for tuning in MPI_TUNINGS
+    }
+    for wire, over_gloo, over_best in (("", 1.4, 0.85), ("int8/128", None, 3.3)):
+        ours = Side(OURS, Cluster("narrowcast", layout, GIGABIT), job(f"float32 {wire}".strip()))
+        best = Versus(mpi[""], over_best, tunings=tuple(mpi.values()))
+        versus = (Versus(gloo, over_gloo), Versus(mpi[""]), Versus(mpi["han"]), best)
+        yield Row("1 Gbit/s", f"{layout}, 16 MiB" + (wire and f", wire {wire}"), ours, versus)
+
+    pair, count = Layout(2, 1), 16 * MIB
+    ours = Side(OURS, Cluster("narrowcast", pair, GIGABIT), job("float32 int8/128", count))
+    peer = Side("Open MPI", Cluster("mpi", pair, GIGABIT), job(count=count))
+    yield Row("1 Gbit/s", f"{pair}, 64 MiB, wire int8/128", ours, (Versus(peer, 3.5),))
+
+
+def many_ranks() -> Iterator[Row]:
+    def row(title: str, side: Side, kind: Kind, target: float | None = None, turns: int = 1) -> Row:
+        return Row("many ranks", title, side, (Versus(None, target, kind),), turns)
+
+    # A process shows only the mean of its ranks, so the ends of the order have their own.
+    middle = (range(first, first + 33) for first in range(1, 199, 33))
+    over_tcp = ManyRanks((range(1), *middle, range(199, 200)), "tcp")
+    descriptors = Side(OURS, over_tcp, job(count=MIB // 4), "descriptors")
+    yield row("200 over TCP, a rank's descriptors", descriptors, Kind.COUNT, 48)
+
+
+def rows() -> Iterator[Row]:
+    for hosts in (2, 4, 8):
+        for layout in (*(Layout(hosts, each) for each in (1, 2, 4, 8)), Layout(hosts, 8, True)):
+            yield from bytes_sent(layout)
+    yield from (*slow_link(), *many_ranks())
