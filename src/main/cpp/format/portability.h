@@ -8,7 +8,7 @@
 /// On the host it is always inlined. Files that are compiled for wider instruction sets include it,
 /// and the linker must never pick one of their copies for a caller that runs on any CPU.
 /// HOST_DEVICE_CALL is for large functions, which such files must not use.
-#if defined(__CUDACC__) || defined(__HIPCC__)
+#if defined(__CUDACC__)
 #define HOST_DEVICE __host__ __device__ __forceinline__
 #define HOST_DEVICE_CALL __host__ __device__ __noinline__ inline
 #else
@@ -32,7 +32,7 @@ HOST_DEVICE To bit_cast(From from) {
 /// Reads element `index`. Host data may be misaligned, as in a wrapped buffer; GPU data never is.
 template <class T>
 HOST_DEVICE T load(const void* data, int64_t index) {
-#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#if defined(__CUDA_ARCH__)
   return static_cast<const T*>(data)[index];
 #else
   T value;
@@ -43,7 +43,7 @@ HOST_DEVICE T load(const void* data, int64_t index) {
 
 template <class T>
 HOST_DEVICE void store(void* data, int64_t index, T value) {
-#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#if defined(__CUDA_ARCH__)
   static_cast<T*>(data)[index] = value;
 #else
   memcpy(static_cast<char*>(data) + index * int64_t{sizeof(T)}, &value, sizeof value);
