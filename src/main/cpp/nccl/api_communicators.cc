@@ -149,7 +149,7 @@ ncclResult_t ncclCommGrow(ncclComm_t comm, int size, const ncclUniqueId* id, int
                           ncclComm_t* grown, ncclConfig_t* config) {
   return guard(__func__, [&] {
     ncclComm_t& place = cleared(grown);
-    real::require();
+    real::library();
     // A rank that is new has no communicator yet.
     const std::shared_ptr<Comm> parent = comm != nullptr ? find_comm(comm) : nullptr;
     Setup setup =

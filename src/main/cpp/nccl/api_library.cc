@@ -62,7 +62,7 @@ const char* ncclGetLastError(ncclComm_t) { return last_error(); }
 void ncclResetDebugInit() {
   guard(__func__, [] {
     if (!real::is_named()) return;
-    reinterpret_cast<decltype(&ncclResetDebugInit)>(real::find("ncclResetDebugInit"))();
+    NARROWCAST_REAL(ncclResetDebugInit)();
   });
 }
 

@@ -85,7 +85,7 @@ std::shared_ptr<Comm> assemble(Core core, std::unique_ptr<Twin> twin, Setup setu
 }  // namespace
 
 Setup read_setup(int device, const ncclConfig_t* config) {
-  if (real::is_named()) real::require();
+  if (real::is_named()) real::library();
   return {device, Settings::from_environment(), Config(config)};
 }
 

@@ -22,7 +22,7 @@ Config::Config(const ncclConfig_t* given) {
 
 ncclComm_t Twin::get() const {
   if (ncclComm_t real = real_) return real;
-  real::require();
+  real::library();
   fail(NCAST_UNSUPPORTED, "this call is left to real NCCL, which needs a communicator on a GPU");
 }
 

@@ -86,7 +86,7 @@ TEST(settings_are_read_as_people_type_them_or_refused_by_name, 1) {
   const char* library = "NARROWCAST_NCCL_LIBRARY";
   expect_setting(library, "/nowhere/libnccl.so.2", ncclInvalidUsage, "cannot be loaded");
   expect_setting(library, "libm.so.6", ncclInvalidUsage, "is not NCCL");
-  expect_setting(library, "libnccl.so.2", ncclInvalidUsage, "is this shim");
+  expect_setting(library, "libnccl.so.2", ncclInvalidUsage, "own shim");
 }
 
 TEST(calls_for_real_nccl_say_that_there_is_none, 1) {

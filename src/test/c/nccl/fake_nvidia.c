@@ -46,6 +46,11 @@ static ncclResult_t note_on(ncclComm_t comm, const char* call, long detail) {
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
+ncclResult_t ncclGetVersion(int* version) {
+  *version = 22809;
+  return ncclSuccess;
+}
+
 const char* ncclGetErrorString(ncclResult_t result) { return "fake trouble"; }
 
 const char* ncclGetLastError(ncclComm_t comm) { return "fake cause"; }

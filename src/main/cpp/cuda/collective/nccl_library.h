@@ -1,25 +1,3 @@
 #pragma once
 
-#include "base/nccl_abi.h"
-
-namespace narrowcast::cuda {
-
-/// Real NCCL, loaded when it is first needed and kept to this library. A function that its release
-/// lacks is null.
-struct NcclLibrary {
-#define NARROWCAST_NCCL_MEMBER(result, name, parameters) result(*name) parameters;
-  NARROWCAST_NCCL_FUNCTIONS(NARROWCAST_NCCL_MEMBER)
-#undef NARROWCAST_NCCL_MEMBER
-
-  /// Loads NARROWCAST_NCCL_LIBRARY, or libnccl.so.2. Throws NCAST_UNSUPPORTED if there is none.
-  static const NcclLibrary& get();
-
-  /// The one that made a caller's communicator: the process's own libnccl.so.2, unless that is the
-  /// shim or there is none.
-  static const NcclLibrary& of_caller();
-
-  /// Throws an `Error` that says `action` failed, and why.
-  void check(ncclResult_t result, const char* action) const;
-};
-
-}  // namespace narrowcast::cuda
+#include "base/nccl_library.h"

@@ -1,4 +1,4 @@
-#include "cuda/collective/nccl_library.h"
+#include "base/nccl_library.h"
 
 #include <dlfcn.h>
 
@@ -6,9 +6,10 @@
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/nccl_binding.h"
 
-namespace narrowcast::cuda {
+namespace narrowcast {
 namespace {
 
 /// Release 2.14.0, the first with all the functions that are called.
@@ -36,13 +37,15 @@ const char* flaw_of(const NcclLibrary& library) {
 }
 
 NcclLibrary load() {
-  constexpr const char* kAdvice = "; set NARROWCAST_NCCL_LIBRARY to the path of NCCL's library";
-  const std::string file = environment_text("NARROWCAST_NCCL_LIBRARY").value_or(kUsualName);
+  const std::string advice =
+      text("; set ", NcclLibrary::kVariable, " to the whole path of NVIDIA's ", kUsualName);
+  const std::string file = environment_text(NcclLibrary::kVariable).value_or(kUsualName);
   void* const handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) fail(NCAST_UNSUPPORTED, "NCCL cannot be loaded: ", dlerror(), kAdvice);
+  if (handle == nullptr) fail(NCAST_UNSUPPORTED, "NCCL cannot be loaded: ", dlerror(), advice);
   const NcclLibrary library = look_up(handle);
-  if (const char* flaw = flaw_of(library)) fail(NCAST_UNSUPPORTED, file, " ", flaw, kAdvice);
+  if (const char* flaw = flaw_of(library)) fail(NCAST_UNSUPPORTED, file, " ", flaw, advice);
   bind_nccl_to_itself(handle);
+  NARROWCAST_LOG(kInfo, kNccl, -1) << "real NCCL is " << file;
   return library;
 }
 
@@ -67,4 +70,4 @@ void NcclLibrary::check(ncclResult_t result, const char* action) const {
        ncclGetLastError(nullptr));
 }
 
-}  // namespace narrowcast::cuda
+}  // namespace narrowcast
