@@ -20,7 +20,7 @@ ncclResult_t submit(const char* function, ncclComm_t handle, const Arguments& ar
     if (const auto call = read_call(arguments, *comm)) Group::of_this_thread().add(comm, *call);
     return ncclSuccess;
   } catch (...) {
-    Group::of_this_thread().spoil();
+    Group::of_this_thread().record_error();
     return report_current_exception(function, rank);
   }
 }
@@ -29,57 +29,58 @@ ncclResult_t submit(const char* function, ncclComm_t handle, const Arguments& ar
 
 ncclResult_t ncclAllReduce(const void* input, void* output, size_t count, ncclDataType_t type,
                            ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
-  return submit(__func__, comm, {Verb::kAllReduce, input, output, count, type, 0, stream, op});
+  return submit(__func__, comm, {Operation::kAllReduce, input, output, count, type, 0, stream, op});
 }
 
 ncclResult_t ncclReduce(const void* input, void* output, size_t count, ncclDataType_t type,
                         ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream) {
-  return submit(__func__, comm, {Verb::kReduce, input, output, count, type, root, stream, op});
+  return submit(__func__, comm, {Operation::kReduce, input, output, count, type, root, stream, op});
 }
 
 ncclResult_t ncclReduceScatter(const void* input, void* output, size_t count, ncclDataType_t type,
                                ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
-  return submit(__func__, comm, {Verb::kReduceScatter, input, output, count, type, 0, stream, op});
+  return submit(__func__, comm,
+                {Operation::kReduceScatter, input, output, count, type, 0, stream, op});
 }
 
 ncclResult_t ncclAllGather(const void* input, void* output, size_t count, ncclDataType_t type,
                            ncclComm_t comm, cudaStream_t stream) {
-  return submit(__func__, comm, {Verb::kAllGather, input, output, count, type, 0, stream});
+  return submit(__func__, comm, {Operation::kAllGather, input, output, count, type, 0, stream});
 }
 
 ncclResult_t ncclBroadcast(const void* input, void* output, size_t count, ncclDataType_t type,
                            int root, ncclComm_t comm, cudaStream_t stream) {
-  return submit(__func__, comm, {Verb::kBroadcast, input, output, count, type, root, stream});
+  return submit(__func__, comm, {Operation::kBroadcast, input, output, count, type, root, stream});
 }
 
 ncclResult_t ncclBcast(void* data, size_t count, ncclDataType_t type, int root, ncclComm_t comm,
                        cudaStream_t stream) {
-  return submit(__func__, comm, {Verb::kBroadcast, data, data, count, type, root, stream});
+  return submit(__func__, comm, {Operation::kBroadcast, data, data, count, type, root, stream});
 }
 
 ncclResult_t ncclGather(const void* input, void* output, size_t count, ncclDataType_t type,
                         int root, ncclComm_t comm, cudaStream_t stream) {
-  return submit(__func__, comm, {Verb::kGather, input, output, count, type, root, stream});
+  return submit(__func__, comm, {Operation::kGather, input, output, count, type, root, stream});
 }
 
 ncclResult_t ncclScatter(const void* input, void* output, size_t count, ncclDataType_t type,
                          int root, ncclComm_t comm, cudaStream_t stream) {
-  return submit(__func__, comm, {Verb::kScatter, input, output, count, type, root, stream});
+  return submit(__func__, comm, {Operation::kScatter, input, output, count, type, root, stream});
 }
 
 ncclResult_t ncclAlltoAll(const void* input, void* output, size_t count, ncclDataType_t type,
                           ncclComm_t comm, cudaStream_t stream) {
-  return submit(__func__, comm, {Verb::kAllToAll, input, output, count, type, 0, stream});
+  return submit(__func__, comm, {Operation::kAllToAll, input, output, count, type, 0, stream});
 }
 
 ncclResult_t ncclSend(const void* input, size_t count, ncclDataType_t type, int peer,
                       ncclComm_t comm, cudaStream_t stream) {
-  return submit(__func__, comm, {Verb::kSend, input, nullptr, count, type, peer, stream});
+  return submit(__func__, comm, {Operation::kSend, input, nullptr, count, type, peer, stream});
 }
 
 ncclResult_t ncclRecv(void* output, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
                       cudaStream_t stream) {
-  return submit(__func__, comm, {Verb::kReceive, nullptr, output, count, type, peer, stream});
+  return submit(__func__, comm, {Operation::kReceive, nullptr, output, count, type, peer, stream});
 }
 
 ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* scalar, ncclDataType_t type,
@@ -87,16 +88,16 @@ ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* scalar, ncclDataTyp
   return guard(__func__, comm, [&](const auto& found) {
     ncclRedOp_t& created = required(op, "the place for the operator");
     if (scalar == nullptr) fail(NCAST_INVALID_ARGUMENT, "the scalar is null");
-    Factor factor{&format_of(type), nullptr, {}};
+    PreMulScalar premul{&format_of(type), nullptr, {}};
     if (residence == ncclScalarDevice) {
-      factor.address = scalar;
+      premul.address = scalar;
     } else if (residence == ncclScalarHostImmediate) {
-      std::memcpy(factor.value.data(), scalar, factor.format->bytes_for(1));
+      std::memcpy(premul.value.data(), scalar, premul.format->bytes_for(1));
     } else {
       fail(NCAST_INVALID_ARGUMENT, static_cast<int>(residence),
            " is neither ncclScalarDevice nor ncclScalarHostImmediate");
     }
-    created = found->create_operator(factor);
+    created = found->create_operator(premul);
   });
 }
 

@@ -5,7 +5,7 @@
 
 #include "nccl/group.h"
 #include "nccl/handles.h"
-#include "nccl/opening.h"
+#include "nccl/init.h"
 #include "nccl/real.h"
 #include "nccl/unique_id.h"
 
@@ -20,10 +20,10 @@ ncclComm_t& cleared(ncclComm_t* place) {
 
 /// Opens a communicator now or at the group's end, and returns its handle either way.
 template <class Open>
-ncclComm_t open_in_turn(ncclComm_t parent, Open open) {
+ncclComm_t open_in_group(ncclComm_t parent, Open open) {
   ncclComm_t handle = new_handle();
   Group::of_this_thread().add(parent != nullptr ? parent : handle, [handle, open]() mutable {
-    if (std::shared_ptr<Comm> comm = open()) publish(handle, std::move(comm));
+    if (std::shared_ptr<Comm> comm = open()) register_comm(handle, std::move(comm));
   });
   return handle;
 }
@@ -34,7 +34,7 @@ ncclComm_t init_rank(int size, const ncclUniqueId& id, int rank, int device,
     fail(NCAST_INVALID_ARGUMENT, "there is no rank ", rank, " in a communicator of ", size);
   }
   const Setup setup = read_setup(device, config);
-  return open_in_turn(nullptr, [=] { return open_at(id, rank, size, setup); });
+  return open_in_group(nullptr, [=] { return open_at(id, rank, size, setup); });
 }
 
 /// With no GPU at all, the ranks use host memory.
@@ -89,7 +89,7 @@ ncclResult_t ncclCommInitRankScalable(ncclComm_t* comm, int size, int rank, int 
     if (id_count < 1) fail(NCAST_INVALID_ARGUMENT, "there are ", id_count, " unique ids");
     const ncclUniqueId& first = required(ids, "the array of unique ids");
     place = init_rank(size, first, rank, driver::current_device(), config);
-    std::for_each(ids + 1, ids + id_count, retire);
+    std::for_each(ids + 1, ids + id_count, stop_listening);
   });
 }
 
@@ -103,7 +103,7 @@ ncclResult_t ncclCommInitAll(ncclComm_t* comms, int size, const int* devices) {
     group.start();
     for (int rank = 0; rank < size; ++rank) {
       const Setup setup{chosen[rank], common.settings, {}};
-      comms[rank] = open_in_turn(nullptr, [=] { return open_at(id, rank, size, setup); });
+      comms[rank] = open_in_group(nullptr, [=] { return open_at(id, rank, size, setup); });
     }
     group.end();
   });
@@ -117,7 +117,7 @@ ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t* part
       fail(NCAST_INVALID_ARGUMENT, "the color is ", color, ", not NCCL_SPLIT_NOCOLOR, 0 or more");
     }
     const Setup setup = inherited(*parent, config);
-    ncclComm_t handle = open_in_turn(comm, [=] {
+    ncclComm_t handle = open_in_group(comm, [=] {
       Core core = parent->split(color, key);
       return core ? open_around(std::move(core), setup) : nullptr;
     });
@@ -129,16 +129,16 @@ ncclResult_t ncclCommShrink(ncclComm_t comm, int* excluded, int excluded_count, 
                             ncclConfig_t* config, int flags) {
   return guard(__func__, comm, [&](const auto& parent) {
     ncclComm_t& place = cleared(shrunk);
-    ncclComm_t twin = parent->twin().get();
+    ncclComm_t real_parent = parent->fallback().get();
     if (excluded == nullptr || excluded_count < 1) {
       fail(NCAST_INVALID_ARGUMENT, "no rank is excluded");
     }
     place =
-        open_in_turn(comm, [=, setup = inherited(*parent, config),
-                            ranks = std::vector(excluded, excluded + excluded_count)]() mutable {
+        open_in_group(comm, [=, setup = inherited(*parent, config),
+                             ranks = std::vector(excluded, excluded + excluded_count)]() mutable {
           if ((flags & NCCL_SHRINK_ABORT) != 0) parent->revoke();
           ncclComm_t real = nullptr;
-          NARROWCAST_CALL_REAL(ncclCommShrink, twin, ranks.data(), excluded_count, &real,
+          NARROWCAST_CALL_REAL(ncclCommShrink, real_parent, ranks.data(), excluded_count, &real,
                                setup.config.for_real_nccl(), flags);
           return open_around(real, setup);
         });
@@ -155,10 +155,10 @@ ncclResult_t ncclCommGrow(ncclComm_t comm, int size, const ncclUniqueId* id, int
     Setup setup =
         parent ? inherited(*parent, config) : read_setup(driver::current_device(), config);
     const auto kept_id = id != nullptr ? std::optional(*id) : std::nullopt;
-    place = open_in_turn(comm, [=]() mutable {
+    place = open_in_group(comm, [=]() mutable {
       const driver::DeviceScope scope(setup.device);
       ncclComm_t real = nullptr;
-      NARROWCAST_CALL_REAL(ncclCommGrow, parent ? parent->twin().get() : nullptr, size,
+      NARROWCAST_CALL_REAL(ncclCommGrow, parent ? parent->fallback().get() : nullptr, size,
                            kept_id ? &*kept_id : nullptr, rank, &real,
                            setup.config.for_real_nccl());
       return open_around(real, setup);
@@ -177,9 +177,9 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   if (comm == nullptr) return ncclSuccess;
   return guard(__func__, comm, [&](const auto&) {
     Group::of_this_thread().add(comm, [comm] {
-      // Withdrawn last, so that another thread can abort a wait that does not end.
+      // Unregistered last, so that another thread can abort a wait that does not end.
       find_comm(comm)->finalize();
-      if (const auto withdrawn = withdraw(comm)) withdrawn->destroy();
+      if (const auto removed = unregister_comm(comm)) removed->destroy();
     });
   });
 }
@@ -187,11 +187,11 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   // Code that cleans up after a failure may come here twice, or with a handle that never opened.
   return guard(__func__, [&] {
-    const std::shared_ptr<Comm> withdrawn = withdraw(comm);
-    if (!withdrawn) return;
-    withdrawn->stop();
+    const std::shared_ptr<Comm> removed = unregister_comm(comm);
+    if (!removed) return;
+    removed->stop();
     // Freeing waits for the whole GPU, so a group stops all its communicators before it frees any.
-    Group::of_this_thread().add(comm, [withdrawn] { withdrawn->abort(); });
+    Group::of_this_thread().add(comm, [removed] { removed->abort(); });
   });
 }
 
@@ -199,7 +199,8 @@ ncclResult_t ncclCommRevoke(ncclComm_t comm, int flags) {
   return guard(__func__, comm, [&](const auto& found) {
     if (flags != 0) fail(NCAST_INVALID_ARGUMENT, "the flags are ", flags, ", but must be 0");
     found->revoke();
-    if (found->twin().exists()) NARROWCAST_CALL_REAL(ncclCommRevoke, found->twin().get(), flags);
+    if (found->fallback().exists())
+      NARROWCAST_CALL_REAL(ncclCommRevoke, found->fallback().get(), flags);
   });
 }
 

@@ -6,12 +6,12 @@
 
 #include "base/log.h"
 #include "nccl/errors.h"
-#include "nccl/product.h"
+#include "nccl/premul.h"
 
 namespace narrowcast::nccl {
 
-Comm::Comm(Core core, std::unique_ptr<Twin> twin, Setup setup, uint64_t world)
-    : setup_(std::move(setup)), world_(world), core_(std::move(core)), twin_(std::move(twin)) {
+Comm::Comm(Core core, std::unique_ptr<FallbackComm> fallback, Setup setup, uint64_t id)
+    : setup_(std::move(setup)), id_(id), core_(std::move(core)), fallback_(std::move(fallback)) {
   ncast_comm_state state{};
   state.size = sizeof state;
   check(ncast_comm_query(core_.get(), &state));
@@ -20,13 +20,13 @@ Comm::Comm(Core core, std::unique_ptr<Twin> twin, Setup setup, uint64_t world)
   NARROWCAST_LOG(kInfo, kNccl, rank_)
       << "a communicator of " << size_ << " is ready on "
       << (device() == NCAST_CPU ? "the CPU" : text("cuda:", device()))
-      << (twin_->exists() ? ", with real NCCL" : ", standing alone");
+      << (fallback_->exists() ? ", with real NCCL" : ", standing alone");
 }
 
-ncclRedOp_t Comm::create_operator(const Factor& factor) {
+ncclRedOp_t Comm::create_operator(const PreMulScalar& scalar) {
   const std::lock_guard lock(operators_mutex_);
   ncclRedOp_t op = ncclNumOps;
-  while (!operators_.emplace(op, factor).second) op = static_cast<ncclRedOp_t>(op + 1);
+  while (!operators_.emplace(op, scalar).second) op = static_cast<ncclRedOp_t>(op + 1);
   return op;
 }
 
@@ -38,7 +38,7 @@ void Comm::destroy_operator(ncclRedOp_t op) {
   }
 }
 
-std::optional<Factor> Comm::factor_of(ncclRedOp_t op) const {
+std::optional<PreMulScalar> Comm::scalar_of(ncclRedOp_t op) const {
   const std::lock_guard lock(operators_mutex_);
   const auto found = operators_.find(op);
   return found == operators_.end() ? std::nullopt : std::optional(found->second);
@@ -61,7 +61,7 @@ void Comm::run(const std::vector<Call>& calls) {
   if (std::any_of(calls.begin(), calls.end(), is_for_real_nccl)) {
     in_real_group([&] {
       for (const Call& call : calls) {
-        if (call.is_for_real_nccl) twin_->run(call);
+        if (call.is_for_real_nccl) fallback_->run(call);
       }
     });
   }
@@ -75,15 +75,15 @@ void Comm::run_collective(const Call& call) {
   ncast_request request{};
   request.size = sizeof request;
   request.collective = call.traits().code;
-  request.root = call.partner;
+  request.root = call.root_or_peer;
   request.input = &call.from;
   request.output = &call.to;
   request.stream = call.stream;
   ncast_reduce_options reduction{};
-  std::optional<Product> product;
+  std::optional<PreMulInput> product;
   if (call.is_reduction()) {
-    if (call.factor) {
-      request.input = &product.emplace(call.from, *call.factor, call.stream).buffer();
+    if (call.scalar) {
+      request.input = &product.emplace(call.from, *call.scalar, call.stream).buffer();
     }
     reduction = setup_.settings.reduction_for(request.input->type, call.reduction_op, call.device);
     // Narrow data that was widened to be multiplied is not float32 traffic.
@@ -98,8 +98,8 @@ void Comm::exchange(const std::vector<Call>& calls, int device) {
   std::set<cudaStream_t> streams;
   for (const Call& call : calls) {
     if (call.is_for_real_nccl || !call.is_transfer() || call.device != device) continue;
-    transfers.push_back(
-        {call.verb == Verb::kSend ? call.from : call.to, call.traits().code, call.partner});
+    transfers.push_back({call.operation == Operation::kSend ? call.from : call.to,
+                         call.traits().code, call.root_or_peer});
     streams.insert(call.stream);
   }
   if (transfers.empty()) return;
@@ -139,7 +139,7 @@ Core Comm::split(int color, int key) {
 
 void Comm::check_health() const {
   check(ncast_comm_check(core_.get()));
-  twin_->check_health();
+  fallback_->check_health();
 }
 
 void Comm::finalize() {
@@ -149,7 +149,7 @@ void Comm::finalize() {
 }
 
 void Comm::destroy() {
-  twin_->destroy();
+  fallback_->destroy();
   NARROWCAST_LOG(kInfo, kNccl, rank_) << "a communicator of " << size_ << " is destroyed";
 }
 
@@ -161,7 +161,7 @@ void Comm::stop() {
 }
 
 void Comm::abort() {
-  twin_->abort();
+  fallback_->abort();
   NARROWCAST_LOG(kInfo, kNccl, rank_) << "a communicator of " << size_ << " is aborted";
 }
 

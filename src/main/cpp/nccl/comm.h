@@ -7,9 +7,10 @@
 #include <vector>
 
 #include "nccl/call.h"
+#include "nccl/config.h"
 #include "nccl/driver.h"
+#include "nccl/fallback.h"
 #include "nccl/settings.h"
-#include "nccl/twin.h"
 
 namespace narrowcast::nccl {
 
@@ -29,21 +30,21 @@ struct Setup {
 /// What an ncclComm_t stands for. Any thread may call any method.
 class Comm {
  public:
-  /// `world` is the same on all ranks of a communicator, and differs between communicators.
-  Comm(Core core, std::unique_ptr<Twin> twin, Setup setup, uint64_t world);
+  /// `id` is the same on all ranks of a communicator, and differs between communicators.
+  Comm(Core core, std::unique_ptr<FallbackComm> fallback, Setup setup, uint64_t id);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
   int device() const { return setup_.device; }
-  uint64_t world() const { return world_; }
+  uint64_t id() const { return id_; }
   const Setup& setup() const { return setup_; }
-  const Twin& twin() const { return *twin_; }
+  const FallbackComm& fallback() const { return *fallback_; }
 
-  ncclRedOp_t create_operator(const Factor& factor);
+  ncclRedOp_t create_operator(const PreMulScalar& scalar);
   void destroy_operator(ncclRedOp_t op);
 
   /// Returns nothing for an operator that `create_operator` did not give.
-  std::optional<Factor> factor_of(ncclRedOp_t op) const;
+  std::optional<PreMulScalar> scalar_of(ncclRedOp_t op) const;
 
   /// Runs the collectives in order, then the sends and receives together, then real NCCL's share.
   void run(const std::vector<Call>& calls);
@@ -76,15 +77,15 @@ class Comm {
   bool is_idle();
 
   const Setup setup_;
-  const uint64_t world_;
+  const uint64_t id_;
   const Core core_;
   /// After the core, so that real NCCL's kernels end before the core waits for the GPU.
-  const std::unique_ptr<Twin> twin_;
+  const std::unique_ptr<FallbackComm> fallback_;
   int rank_ = 0;
   int size_ = 0;
 
   mutable std::mutex operators_mutex_;
-  std::map<ncclRedOp_t, Factor> operators_;
+  std::map<ncclRedOp_t, PreMulScalar> operators_;
 
   /// Held during a call, and for all that follows.
   std::mutex call_mutex_;

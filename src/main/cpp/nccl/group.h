@@ -34,7 +34,7 @@ class Group {
 
   /// Within a group, makes its end fail with the exception in flight and run nothing, since what
   /// remains would wait for the call that was refused.
-  void spoil();
+  void record_error();
 
  private:
   struct Batch {
@@ -42,7 +42,7 @@ class Group {
     std::vector<Call> calls;
   };
 
-  struct Errand {
+  struct LifecycleTask {
     ncclComm_t owner;
     Task task;
   };
@@ -52,8 +52,8 @@ class Group {
 
   int depth_ = 0;
   std::vector<Batch> batches_;
-  std::vector<Errand> errands_;
-  std::exception_ptr refusal_;
+  std::vector<LifecycleTask> lifecycle_tasks_;
+  std::exception_ptr error_;
 };
 
 }  // namespace narrowcast::nccl

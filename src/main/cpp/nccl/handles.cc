@@ -9,10 +9,10 @@
 namespace narrowcast::nccl {
 namespace {
 
-std::mutex published_mutex;
+std::mutex registered_mutex;
 
 /// Never destroyed: other threads may still call while the process exits.
-std::map<ncclComm_t, std::shared_ptr<Comm>>& published() {
+std::map<ncclComm_t, std::shared_ptr<Comm>>& registered() {
   static auto* const all = new std::map<ncclComm_t, std::shared_ptr<Comm>>;
   return *all;
 }
@@ -25,25 +25,25 @@ ncclComm_t new_handle() {
   return reinterpret_cast<ncclComm_t>(next.fetch_add(alignof(std::max_align_t)));
 }
 
-void publish(ncclComm_t handle, std::shared_ptr<Comm> comm) {
-  const std::lock_guard lock(published_mutex);
-  published().emplace(handle, std::move(comm));
+void register_comm(ncclComm_t handle, std::shared_ptr<Comm> comm) {
+  const std::lock_guard lock(registered_mutex);
+  registered().emplace(handle, std::move(comm));
 }
 
 std::shared_ptr<Comm> find_comm(ncclComm_t handle) {
   if (handle == nullptr) fail(NCAST_INVALID_ARGUMENT, "the communicator is null");
-  const std::lock_guard lock(published_mutex);
-  const auto found = published().find(handle);
-  if (found == published().end()) {
+  const std::lock_guard lock(registered_mutex);
+  const auto found = registered().find(handle);
+  if (found == registered().end()) {
     fail(NCAST_INVALID_ARGUMENT, "the communicator ", handle, " is not open: it was destroyed or ",
          "aborted, it failed to open, or the group that opens it has not ended");
   }
   return found->second;
 }
 
-std::shared_ptr<Comm> withdraw(ncclComm_t handle) {
-  const std::lock_guard lock(published_mutex);
-  auto entry = published().extract(handle);
+std::shared_ptr<Comm> unregister_comm(ncclComm_t handle) {
+  const std::lock_guard lock(registered_mutex);
+  auto entry = registered().extract(handle);
   return entry ? std::move(entry.mapped()) : nullptr;
 }
 

@@ -9,16 +9,17 @@
 /// and a communicator outlives an abort until the calls in progress on it have returned.
 namespace narrowcast::nccl {
 
-/// A handle that `publish` will give a meaning. A group hands it out before the ranks have met.
+/// A handle that `register_comm` will give a meaning. A group hands it out before the ranks have
+/// met.
 ncclComm_t new_handle();
 
-void publish(ncclComm_t handle, std::shared_ptr<Comm> comm);
+void register_comm(ncclComm_t handle, std::shared_ptr<Comm> comm);
 
-/// Throws NCAST_INVALID_ARGUMENT unless the handle is published.
+/// Throws NCAST_INVALID_ARGUMENT unless the handle is registered.
 std::shared_ptr<Comm> find_comm(ncclComm_t handle);
 
-/// Ends a handle. Returns null if it was not published.
-std::shared_ptr<Comm> withdraw(ncclComm_t handle);
+/// Ends a handle. Returns null if it was not registered.
+std::shared_ptr<Comm> unregister_comm(ncclComm_t handle);
 
 /// Runs the body of an exported function that takes a communicator.
 template <class Body>

@@ -11,10 +11,10 @@ namespace {
 /// Keeps the bytes of all ranks' shares inside 64 bits.
 constexpr size_t kMostElements = size_t{1} << 42;
 
-void check_partner(const Arguments& arguments, const Comm& comm) {
-  if (arguments.partner >= 0 && arguments.partner < comm.size()) return;
+void check_root_or_peer(const Arguments& arguments, const Comm& comm) {
+  if (arguments.root_or_peer >= 0 && arguments.root_or_peer < comm.size()) return;
   fail(NCAST_INVALID_ARGUMENT, arguments.is_transfer() ? "the peer" : "the root", " is ",
-       arguments.partner, ", but the ranks are 0 to ", comm.size() - 1);
+       arguments.root_or_peer, ", but the ranks are 0 to ", comm.size() - 1);
 }
 
 /// One rank's share, with no data yet.
@@ -45,10 +45,10 @@ ncast_buffer read_buffer(const void* data, const char* role, Extent extent, ncas
 }
 
 void read_operator(Call& call, const Format& format, const Comm& comm) {
-  call.factor = comm.factor_of(call.op);
-  call.reduction_op = call.factor ? NCAST_SUM : operator_of(call.op);
-  if (call.factor && call.factor->format != &format) {
-    fail(NCAST_INVALID_ARGUMENT, "the operator was created for ", name_of(*call.factor->format),
+  call.scalar = comm.scalar_of(call.op);
+  call.reduction_op = call.scalar ? NCAST_SUM : operator_of(call.op);
+  if (call.scalar && call.scalar->format != &format) {
+    fail(NCAST_INVALID_ARGUMENT, "the operator was created for ", name_of(*call.scalar->format),
          ", not for ", name_of(format));
   }
 }
@@ -58,18 +58,18 @@ void read_operator(Call& call, const Format& format, const Comm& comm) {
 std::optional<Call> read_call(const Arguments& arguments, const Comm& comm) {
   Call call{arguments, {}, {}, NCAST_CPU, NCAST_SUM, std::nullopt, false};
   const Format& format = format_of(call.type);
-  check_partner(call, comm);
+  check_root_or_peer(call, comm);
   if (call.is_reduction()) read_operator(call, format, comm);
   if (call.count == 0) return std::nullopt;
 
   const ncast_buffer share = read_share(call, format);
-  const bool is_root = call.partner == comm.rank();
+  const bool is_root = call.root_or_peer == comm.rank();
   call.from = read_buffer(call.input, "the send buffer", call.traits().input, share, is_root, comm);
   call.to =
       read_buffer(call.output, "the receive buffer", call.traits().output, share, is_root, comm);
   call.device = call.from.data != nullptr ? call.from.device : call.to.device;
 
-  if (comm.setup().settings.falls_back(call.verb)) {
+  if (comm.setup().settings.falls_back(call.operation)) {
     if (!real::is_named()) {
       fail(NCAST_UNSUPPORTED, "NARROWCAST_NCCL_FALLBACK leaves ", call.traits().name, " to real ",
            "NCCL, and there is none: set NARROWCAST_NCCL_LIBRARY to the path of its libnccl.so.2");

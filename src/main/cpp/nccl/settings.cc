@@ -103,25 +103,26 @@ void read_wire(const std::string& setting, Settings& settings) {
   }
 }
 
-std::bitset<kVerbs.size()> verbs_named(std::string_view word) {
-  std::bitset<kVerbs.size()> verbs;
+std::bitset<kOperations.size()> operations_named(std::string_view word) {
+  std::bitset<kOperations.size()> operations;
   // A send that real NCCL carries needs its receive there too.
   const bool means_transfers = word == "send" || word == "recv" || word == "sendrecv";
-  for (size_t i = 0; i < kVerbs.size(); ++i) {
-    const bool is_transfer = static_cast<Verb>(i) >= Verb::kSend;
-    verbs[i] = word == "all" || word == kVerbs[i].name || (means_transfers && is_transfer);
+  for (size_t i = 0; i < kOperations.size(); ++i) {
+    const bool is_transfer = static_cast<Operation>(i) >= Operation::kSend;
+    operations[i] =
+        word == "all" || word == kOperations[i].name || (means_transfers && is_transfer);
   }
-  return verbs;
+  return operations;
 }
 
 void read_fallback(const std::string& setting, Settings& settings) {
   std::istringstream list(squeezed(setting));
   for (std::string word; std::getline(list, word, ',');) {
-    const auto verbs = verbs_named(without_prefix(word, "nccl"));
-    settings.fallback |= verbs;
-    if (verbs.any() || word.empty() || word == "none") continue;
+    const auto operations = operations_named(without_prefix(word, "nccl"));
+    settings.fallback |= operations;
+    if (operations.any() || word.empty() || word == "none") continue;
     std::string choices = "all, none";
-    for (const VerbTraits& verb : kVerbs) choices += text(", ", verb.name);
+    for (const OperationTraits& operation : kOperations) choices += text(", ", operation.name);
     fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_NCCL_FALLBACK has \"", word,
          "\" where it needs one of ", choices);
   }

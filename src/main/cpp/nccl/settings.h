@@ -16,12 +16,12 @@ struct Settings {
   /// int64 sum in float32 or an exact maximum, accumulates wide. The result points into `*this`.
   ncast_reduce_options reduction_for(int32_t type, int32_t op, int32_t device) const;
 
-  bool falls_back(Verb verb) const { return fallback[static_cast<size_t>(verb)]; }
+  bool falls_back(Operation operation) const { return fallback[static_cast<size_t>(operation)]; }
 
   int32_t accumulate = NCAST_ACCUMULATE_DEFAULT;
   int32_t accumulator_type = 0;
   std::optional<ncast_scheme> wire;
-  std::bitset<kVerbs.size()> fallback;
+  std::bitset<kOperations.size()> fallback;
 };
 
 }  // namespace narrowcast::nccl

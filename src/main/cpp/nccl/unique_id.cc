@@ -121,7 +121,7 @@ std::string rendezvous_of(const ncclUniqueId& id) {
   return std::string(words.substr(kMark.size()));
 }
 
-void retire(const ncclUniqueId& id) noexcept {
+void stop_listening(const ncclUniqueId& id) noexcept {
   const std::lock_guard lock(listeners_mutex);
   std::vector<Listener>& all = listeners();
   const auto found = std::find_if(all.begin(), all.end(), [&](const Listener& listener) {

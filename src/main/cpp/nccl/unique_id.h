@@ -14,6 +14,6 @@ ncclUniqueId create_unique_id();
 std::string rendezvous_of(const ncclUniqueId& id);
 
 /// Stops listening, if this process made the id.
-void retire(const ncclUniqueId& id) noexcept;
+void stop_listening(const ncclUniqueId& id) noexcept;
 
 }  // namespace narrowcast::nccl

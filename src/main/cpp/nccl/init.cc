@@ -1,4 +1,4 @@
-#include "nccl/opening.h"
+#include "nccl/init.h"
 
 #include <random>
 #include <utility>
@@ -24,7 +24,7 @@ Core join(const ncclUniqueId& id, int rank, int size) {
   options.timeout_seconds = environment_text("NARROWCAST_TIMEOUT") ? 0 : kDefaultTimeoutSeconds;
   ncast_comm* core = nullptr;
   const ncast_status status = ncast_comm_open(&options, &core);
-  retire(id);
+  stop_listening(id);
   check(status);
   return Core(core);
 }
@@ -50,7 +50,7 @@ void prepare_device(ncast_comm* core, int device) {
   check(ncast_comm_open_device(core, device, nullptr));
 }
 
-/// Opened at once, since not every rank is there when the twin is first needed.
+/// Opened at once, since not every rank is there when a call first falls back.
 ncclComm_t open_real(ncast_comm* core, Setup& setup) {
   if (setup.device == NCAST_CPU || !real::is_named()) return nullptr;
   ncast_comm_state state{};
@@ -75,11 +75,11 @@ void broadcast(ncclComm_t real, ncclUniqueId& id, int device) {
   check(ncast_copy(&on_gpu, &on_host, nullptr));
 }
 
-std::shared_ptr<Comm> assemble(Core core, std::unique_ptr<Twin> twin, Setup setup) {
+std::shared_ptr<Comm> make_comm(Core core, std::unique_ptr<FallbackComm> fallback, Setup setup) {
   std::random_device random;
-  uint64_t world = std::uniform_int_distribution<uint64_t>()(random);
-  broadcast(core.get(), bytes_of(world));
-  return std::make_shared<Comm>(std::move(core), std::move(twin), std::move(setup), world);
+  uint64_t comm_id = std::uniform_int_distribution<uint64_t>()(random);
+  broadcast(core.get(), bytes_of(comm_id));
+  return std::make_shared<Comm>(std::move(core), std::move(fallback), std::move(setup), comm_id);
 }
 
 }  // namespace
@@ -96,12 +96,12 @@ std::shared_ptr<Comm> open_at(const ncclUniqueId& id, int rank, int size, Setup 
 std::shared_ptr<Comm> open_around(Core core, Setup setup) {
   const driver::DeviceScope scope(setup.device);
   prepare_device(core.get(), setup.device);
-  auto twin = std::make_unique<Twin>(open_real(core.get(), setup));
-  return assemble(std::move(core), std::move(twin), std::move(setup));
+  auto fallback = std::make_unique<FallbackComm>(open_real(core.get(), setup));
+  return make_comm(std::move(core), std::move(fallback), std::move(setup));
 }
 
 std::shared_ptr<Comm> open_around(ncclComm_t real, Setup setup) {
-  auto twin = std::make_unique<Twin>(real);
+  auto fallback = std::make_unique<FallbackComm>(real);
   const driver::DeviceScope scope(setup.device);
   int rank = 0;
   int size = 0;
@@ -111,7 +111,7 @@ std::shared_ptr<Comm> open_around(ncclComm_t real, Setup setup) {
   broadcast(real, id, setup.device);
   Core core = join(id, rank, size);
   prepare_device(core.get(), setup.device);
-  return assemble(std::move(core), std::move(twin), std::move(setup));
+  return make_comm(std::move(core), std::move(fallback), std::move(setup));
 }
 
 }  // namespace narrowcast::nccl

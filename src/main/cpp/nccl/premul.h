@@ -6,13 +6,13 @@
 
 namespace narrowcast::nccl {
 
-/// The input of a pre-multiplied sum, times its factor. Narrow floats give float32, which holds
+/// The input of a pre-multiplied sum, times its scalar. Narrow floats give float32, which holds
 /// their products, so that the sum still rounds to the narrow type only once.
 ///
 /// On a GPU all of it is in stream order, and the device must be the calling thread's.
-class Product {
+class PreMulInput {
  public:
-  Product(const ncast_buffer& input, const Factor& factor, cudaStream_t stream);
+  PreMulInput(const ncast_buffer& input, const PreMulScalar& scalar, cudaStream_t stream);
 
   const ncast_buffer& buffer() const { return product_; }
 

@@ -1,6 +1,5 @@
-#include "nccl/twin.h"
+#include "nccl/fallback.h"
 
-#include <cstring>
 #include <exception>
 
 #include "nccl/errors.h"
@@ -8,62 +7,53 @@
 
 namespace narrowcast::nccl {
 
-Config::Config(const ncclConfig_t* given) {
-  if (given == nullptr) return;
-  constexpr size_t kLargest = 4096;
-  if (given->magic != NARROWCAST_NCCL_CONFIG_MAGIC || given->size < sizeof *given ||
-      given->size > kLargest) {
-    fail(NCAST_INVALID_ARGUMENT, "the configuration was not set up with NCCL_CONFIG_INITIALIZER");
-  }
-  bytes_.resize(given->size);
-  std::memcpy(bytes_.data(), given, given->size);
-  for_real_nccl()->blocking = 1;
-}
-
-ncclComm_t Twin::get() const {
+ncclComm_t FallbackComm::get() const {
   if (ncclComm_t real = real_) return real;
   real::library();
   fail(NCAST_UNSUPPORTED, "this call is left to real NCCL, which needs a communicator on a GPU");
 }
 
-void Twin::run(const Call& call) const {
+void FallbackComm::run(const Call& call) const {
   ncclComm_t real = get();
-  const auto& [verb, input, output, count, type, partner, stream, op] =
+  const auto& [operation, input, output, count, type, root_or_peer, stream, op] =
       static_cast<const Arguments&>(call);
-  switch (verb) {
-    case Verb::kAllGather:
+  switch (operation) {
+    case Operation::kAllGather:
       return NARROWCAST_CALL_REAL(ncclAllGather, input, output, count, type, real, stream);
-    case Verb::kBroadcast:
-      return NARROWCAST_CALL_REAL(ncclBroadcast, input, output, count, type, partner, real, stream);
-    case Verb::kGather:
-      return NARROWCAST_CALL_REAL(ncclGather, input, output, count, type, partner, real, stream);
-    case Verb::kScatter:
-      return NARROWCAST_CALL_REAL(ncclScatter, input, output, count, type, partner, real, stream);
-    case Verb::kAllToAll:
+    case Operation::kBroadcast:
+      return NARROWCAST_CALL_REAL(ncclBroadcast, input, output, count, type, root_or_peer, real,
+                                  stream);
+    case Operation::kGather:
+      return NARROWCAST_CALL_REAL(ncclGather, input, output, count, type, root_or_peer, real,
+                                  stream);
+    case Operation::kScatter:
+      return NARROWCAST_CALL_REAL(ncclScatter, input, output, count, type, root_or_peer, real,
+                                  stream);
+    case Operation::kAllToAll:
       return NARROWCAST_CALL_REAL(ncclAlltoAll, input, output, count, type, real, stream);
-    case Verb::kSend:
-      return NARROWCAST_CALL_REAL(ncclSend, input, count, type, partner, real, stream);
-    case Verb::kReceive:
-      return NARROWCAST_CALL_REAL(ncclRecv, output, count, type, partner, real, stream);
+    case Operation::kSend:
+      return NARROWCAST_CALL_REAL(ncclSend, input, count, type, root_or_peer, real, stream);
+    case Operation::kReceive:
+      return NARROWCAST_CALL_REAL(ncclRecv, output, count, type, root_or_peer, real, stream);
     default:
       break;
   }
-  if (!call.factor) return reduce(call, op);
-  Factor factor = *call.factor;
-  const bool is_immediate = factor.address == nullptr;
+  if (!call.scalar) return reduce(call, op);
+  PreMulScalar scalar = *call.scalar;
+  const bool is_immediate = scalar.address == nullptr;
   ncclRedOp_t created = ncclSum;
   NARROWCAST_CALL_REAL(ncclRedOpCreatePreMulSum, &created,
-                       is_immediate ? factor.value.data() : factor.address, type,
+                       is_immediate ? scalar.value.data() : scalar.address, type,
                        is_immediate ? ncclScalarHostImmediate : ncclScalarDevice, real);
   reduce(call, created);
   NARROWCAST_CALL_REAL(ncclRedOpDestroy, created, real);
 }
 
-void Twin::reduce(const Call& call, ncclRedOp_t op) const {
-  if (call.verb == Verb::kReduce) {
+void FallbackComm::reduce(const Call& call, ncclRedOp_t op) const {
+  if (call.operation == Operation::kReduce) {
     NARROWCAST_CALL_REAL(ncclReduce, call.input, call.output, call.count, call.type, op,
-                         call.partner, get(), call.stream);
-  } else if (call.verb == Verb::kReduceScatter) {
+                         call.root_or_peer, get(), call.stream);
+  } else if (call.operation == Operation::kReduceScatter) {
     NARROWCAST_CALL_REAL(ncclReduceScatter, call.input, call.output, call.count, call.type, op,
                          get(), call.stream);
   } else {
@@ -72,7 +62,7 @@ void Twin::reduce(const Call& call, ncclRedOp_t op) const {
   }
 }
 
-void Twin::check_health() const {
+void FallbackComm::check_health() const {
   const std::lock_guard lock(release_mutex_);
   if (!exists()) return;
   ncclResult_t state = ncclSuccess;
@@ -80,17 +70,17 @@ void Twin::check_health() const {
   if (state != ncclInProgress) real::check(state);
 }
 
-void Twin::destroy() {
+void FallbackComm::destroy() {
   if (ncclComm_t real = release()) NARROWCAST_CALL_REAL(ncclCommDestroy, real);
 }
 
-void Twin::abort() noexcept {
+void FallbackComm::abort() noexcept {
   guard("ncclCommAbort", [this] {
     if (ncclComm_t real = release()) NARROWCAST_CALL_REAL(ncclCommAbort, real);
   });
 }
 
-ncclComm_t Twin::release() {
+ncclComm_t FallbackComm::release() {
   const std::lock_guard lock(release_mutex_);
   return real_.exchange(nullptr);
 }

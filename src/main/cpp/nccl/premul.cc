@@ -1,4 +1,4 @@
-#include "nccl/product.h"
+#include "nccl/premul.h"
 
 #include <algorithm>
 #include <cstring>
@@ -9,7 +9,7 @@
 namespace narrowcast::nccl {
 namespace {
 
-/// The C ABI multiplies element by element, so the factor is repeated, up to this many times.
+/// The C ABI multiplies element by element, so the scalar is repeated, up to this many times.
 constexpr int64_t kLongestPiece = int64_t{4} << 20;
 
 ncast_buffer slice(const ncast_buffer& whole, int64_t start, int64_t count) {
@@ -17,18 +17,18 @@ ncast_buffer slice(const ncast_buffer& whole, int64_t start, int64_t count) {
           std::min(count, whole.count - start), whole.type, whole.device};
 }
 
-void fill(const ncast_buffer& copies, const Factor& factor, cudaStream_t stream) {
+void fill(const ncast_buffer& copies, const PreMulScalar& scalar, cudaStream_t stream) {
   const ncast_buffer first = slice(copies, 0, 1);
-  const size_t bytes = factor.format->bytes_for(1);
-  if (factor.address != nullptr) {
-    const bool is_on_gpu = driver::device_count() > 0 && driver::knows(factor.address);
-    const ncast_buffer source{factor.address, 1, copies.type,
+  const size_t bytes = scalar.format->bytes_for(1);
+  if (scalar.address != nullptr) {
+    const bool is_on_gpu = driver::device_count() > 0 && driver::knows(scalar.address);
+    const ncast_buffer source{scalar.address, 1, copies.type,
                               is_on_gpu ? driver::current_device() : NCAST_CPU};
     check(ncast_copy(&source, &first, stream));
   } else if (copies.device == NCAST_CPU) {
-    std::memcpy(first.data, factor.value.data(), bytes);
+    std::memcpy(first.data, scalar.value.data(), bytes);
   } else {
-    driver::store(first.data, factor.value.data(), bytes, stream);
+    driver::store(first.data, scalar.value.data(), bytes, stream);
   }
   for (int64_t filled = 1; filled < copies.count; filled *= 2) {
     const ncast_buffer to = slice(copies, filled, filled);
@@ -44,12 +44,12 @@ int32_t wide_type_of(const Format& format) {
 
 }  // namespace
 
-Product::Product(const ncast_buffer& input, const Factor& factor, cudaStream_t stream)
-    : product_{nullptr, input.count, wide_type_of(*factor.format), input.device},
+PreMulInput::PreMulInput(const ncast_buffer& input, const PreMulScalar& scalar, cudaStream_t stream)
+    : product_{nullptr, input.count, wide_type_of(*scalar.format), input.device},
       scratch_(allocate(product_, stream)) {
   ncast_buffer copies{nullptr, std::min(input.count, kLongestPiece), input.type, input.device};
   const Scratch scratch = allocate(copies, stream);
-  fill(copies, factor, stream);
+  fill(copies, scalar, stream);
 
   ncast_reduce_options multiply{};
   multiply.size = sizeof multiply;
@@ -63,13 +63,13 @@ Product::Product(const ncast_buffer& input, const Factor& factor, cudaStream_t s
   }
 }
 
-Product::Scratch Product::allocate(ncast_buffer& buffer, cudaStream_t stream) {
+PreMulInput::Scratch PreMulInput::allocate(ncast_buffer& buffer, cudaStream_t stream) {
   const size_t bytes = kFormats[buffer.type].bytes_for(buffer.count);
   buffer.data = buffer.device == NCAST_CPU ? operator new(bytes) : driver::allocate(bytes, stream);
   return {buffer.data, {buffer.device, stream}};
 }
 
-void Product::Release::operator()(void* data) const {
+void PreMulInput::Release::operator()(void* data) const {
   if (device == NCAST_CPU) {
     operator delete(data);
   } else {
