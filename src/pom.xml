@@ -42,6 +42,23 @@
     <directory>${output}</directory>
     <sourceDirectory>main/java</sourceDirectory>
     <testSourceDirectory>test/java</testSourceDirectory>
+    <resources>
+      <resource>
+        <directory>..</directory>
+        <targetPath>META-INF</targetPath>
+        <includes>
+          <include>LICENSE</include>
+          <include>NOTICE</include>
+        </includes>
+      </resource>
+      <resource>
+        <directory>main/cpp/format</directory>
+        <targetPath>org/narrowcast</targetPath>
+        <includes>
+          <include>type_names.inc</include>
+        </includes>
+      </resource>
+    </resources>
     <testResources>
       <testResource>
         <directory>test/resources</directory>

@@ -11,6 +11,7 @@
 #include "narrowcast/arithmetic.h"
 #include "narrowcast/collective.h"
 #include "narrowcast/dlpack.h"
+#include "narrowcast/names.h"
 #include "narrowcast/runtime.h"
 #include "narrowcast/survey.h"
 #include "narrowcast/tensors.h"

@@ -69,16 +69,18 @@ static void expect_setting(const char* name, const char* value, ncclResult_t res
 }
 
 TEST(settings_are_read_as_people_type_them_or_refused_by_name, 1) {
-  const char* wires[] = {"",          "none",  "BF16",       "e4m3 / 128", "float8_e4m3fn/64",
-                         "mxfp8-ocp", "mxfp4", "mxfp6-e2m3", "MXFP6_E3M2"};
+  const char* wires[] = {"",          "none",        "BF16",       "e4m3 / 128", "float8_e4m3fn/64",
+                         "mxfp8-ocp", "mxfp4",       "mxfp6-e2m3", "MXFP6_E3M2", "ncclBfloat16",
+                         "mxfp6e2m3", "fp8e4nv/1x32"};
   for (size_t i = 0; i < sizeof wires / sizeof wires[0]; ++i) {
     expect_setting("NARROWCAST_WIRE", wires[i], ncclSuccess, "");
   }
-  const char* bad_wires[] = {"e4m3b15fn", "int8/-4",  "int8",     "int8/",
-                             "int8/0",    "int8/row", "bf16/128", "fp8"};
+  const char* bad_wires[] = {"e4m3b15fn", "int8/-4", "int8",  "int8/",    "int8/0", "int8/row",
+                             "bf16/128",  "fp8",     "nvfp4", "int8/2x2", "e2m1"};
   for (size_t i = 0; i < sizeof bad_wires / sizeof bad_wires[0]; ++i) {
     expect_setting("NARROWCAST_WIRE", bad_wires[i], ncclInvalidArgument, bad_wires[i]);
   }
+  expect_setting("NARROWCAST_ACCUMULATE", "MPI_DOUBLE", ncclSuccess, "");
   expect_setting("NARROWCAST_ACCUMULATE", "widest", ncclInvalidArgument, "\"widest\"");
   expect_setting("NARROWCAST_NCCL_FALLBACK", "All_Gather, ncclBroadcast,", ncclSuccess, "");
   expect_setting("NARROWCAST_NCCL_FALLBACK", "allgater", ncclInvalidArgument, "\"allgater\"");

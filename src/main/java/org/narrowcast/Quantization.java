@@ -1,11 +1,9 @@
 package org.narrowcast;
 
 import java.io.Serializable;
-import java.util.Locale;
-import java.util.Map;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
+import org.narrowcast.internal.NativeNames;
 
 /**
  * A way to store floats as narrow codes, with one scale for each block, so that small and large
@@ -22,24 +20,6 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Quantization implements Serializable {
   private static final long serialVersionUID = 1;
-  private static final int MX_BLOCK = 32;
-  private static final int NVFP4_BLOCK = 16;
-
-  /** The schemes that have names of their own. */
-  private static final Map<String, Quantization> NAMED =
-      Map.of(
-          "mxfp8", mx(DataType.FLOAT8_E4M3FN, ScaleRule.E8M0_UP),
-          "mxfp8-ocp", mx(DataType.FLOAT8_E4M3FN, ScaleRule.E8M0_DOWN),
-          "mxfp6-e2m3", mx(DataType.FLOAT6_E2M3FN, ScaleRule.E8M0_DOWN),
-          "mxfp6-e3m2", mx(DataType.FLOAT6_E3M2FN, ScaleRule.E8M0_DOWN),
-          "mxfp4", mx(DataType.FLOAT4_E2M1FN, ScaleRule.E8M0_DOWN),
-          "nvfp4", new Quantization(DataType.FLOAT4_E2M1FN, ScaleRule.TWO_LEVEL, 1, NVFP4_BLOCK));
-
-  private static final Pattern BLOCK = Pattern.compile("(?:(\\d{1,9}) *[x×] *)?(\\d{1,9})");
-  private static final String FORMS =
-      "TYPE/tensor, TYPE/row, TYPE/N or TYPE/RxC with an 8-bit float or int8 as TYPE; mxfp8,"
-          + " mxfp8-ocp, mxfp6-e2m3, mxfp6-e3m2, mxfp4 or nvfp4; or a float type alone,"
-          + " for no scales";
 
   /** How a block's scale follows from its largest magnitude, amax. */
   public enum ScaleRule {
@@ -68,6 +48,8 @@ public final class Quantization implements Serializable {
   private final ScaleRule scaleRule;
   private final long blockRows;
   private final long blockColumns;
+  // Made on first use. Threads that race make equal ones.
+  private transient @Nullable String name;
 
   private Quantization(DataType codeType, ScaleRule scaleRule, long blockRows, long blockColumns) {
     this.codeType = codeType;
@@ -90,25 +72,17 @@ public final class Quantization implements Serializable {
    * </ul>
    */
   public static Quantization parse(String scheme) {
-    String key = scheme.replaceAll("[\\h\\v]+", " ").strip().toLowerCase(Locale.ROOT);
-    int slash = key.indexOf('/');
-    if (slash >= 0) {
-      return parseBlocks(
-          scheme, DataType.parse(key.substring(0, slash)), key.substring(slash + 1).strip());
-    }
-    Quantization named = NAMED.get(key.replace('_', '-').replace(' ', '-'));
-    if (named != null) {
-      return named;
-    }
-    if (key.startsWith("mx") || key.startsWith("nv")) {
-      throw refusal(scheme, "it is neither nvfp4 nor one of the MX formats");
-    }
-    return unscaled(DataType.parse(scheme));
+    NativeNames.Scheme read = NativeNames.parseScheme(scheme);
+    return new Quantization(
+        read.codeType(), read.scaleRule(), read.blockRows(), read.blockColumns());
   }
 
   static Quantization unscaled(DataType type) {
     if (type.kind() != DataType.Kind.REAL || type.bits() > 64 || type == DataType.FLOAT8_E8M0FNU) {
-      throw refusal(type.toString(), "without scales the type must be a float of at most 64 bits");
+      throw new IllegalArgumentException(
+          "without scales the type must be a float of at most 64 bits, not "
+              + type
+              + "; use a scheme with scales, such as int8/128");
     }
     return new Quantization(type, ScaleRule.NONE, 0, 0);
   }
@@ -198,52 +172,18 @@ public final class Quantization implements Serializable {
 
   @Override
   public int hashCode() {
-    return toString().hashCode();
+    return Objects.hash(codeType.id(), scaleRule.name(), blockRows, blockColumns);
   }
 
   /** Returns the name that {@link #parse} reads. */
   @Override
   public String toString() {
-    for (Map.Entry<String, Quantization> named : NAMED.entrySet()) {
-      if (equals(named.getValue())) {
-        return named.getKey();
-      }
+    String known = name;
+    if (known == null) {
+      known = isScaled() ? NativeNames.nameOf(this) : codeType.toString();
+      name = known;
     }
-    if (!isScaled()) {
-      return codeType.toString();
-    }
-    if (blockColumns == 0) {
-      return codeType + (blockRows == 0 ? "/tensor" : "/row");
-    }
-    return codeType + "/" + (blockRows == 1 ? "" : blockRows + "x") + blockColumns;
-  }
-
-  private static Quantization mx(DataType codeType, ScaleRule rule) {
-    return new Quantization(codeType, rule, 1, MX_BLOCK);
-  }
-
-  private static Quantization parseBlocks(String scheme, DataType type, String block) {
-    if (type != DataType.INT8 && !TypeNames.isFloat8(type)) {
-      throw refusal(scheme, type + " takes no float32 scales");
-    }
-    if (block.equals("tensor") || block.equals("row")) {
-      return new Quantization(type, ScaleRule.FLOAT32, block.equals("row") ? 1 : 0, 0);
-    }
-    Matcher sides = BLOCK.matcher(block);
-    if (!sides.matches()) {
-      throw refusal(scheme, "\"" + block + "\" is not a block");
-    }
-    long rows = sides.group(1) == null ? 1 : Long.parseLong(sides.group(1));
-    long columns = Long.parseLong(sides.group(2));
-    if (rows == 0 || columns == 0) {
-      throw refusal(scheme, "a block cannot be empty");
-    }
-    return new Quantization(type, ScaleRule.FLOAT32, rows, columns);
-  }
-
-  private static IllegalArgumentException refusal(String scheme, String why) {
-    return new IllegalArgumentException(
-        "\"" + scheme + "\" is not a scheme: " + why + ". Use " + FORMS);
+    return known;
   }
 
   private static long blocksIn(long length, long block) {

@@ -13,6 +13,7 @@ import net.jqwik.api.Property;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.narrowcast.internal.NativeNames;
 import org.narrowcast.DataType.Kind;
 
 class DataTypeTest {
@@ -68,6 +69,25 @@ class DataTypeTest {
           .allSatisfy(
               name -> assertThat(DataType.parse(name.toUpperCase(Locale.ROOT))).isEqualTo(type));
     }
+  }
+
+  @Test
+  void theTableInTheJarAnswersAsTheNativeParserDoes() {
+    for (DataType type : DataType.values()) {
+      assertThat(type.names()).contains(type.name().toLowerCase(Locale.ROOT));
+      for (String name : type.names()) {
+        for (String module : "\u00a0 torch. numpy. NP. jnp. ml_dtypes. tl.".split(" ", -1)) {
+          String typed = module + name.replace('_', '-');
+          assertThat(TypeNames.lookUp(typed)).as(typed).isEqualTo(NativeNames.parseType(typed));
+        }
+      }
+    }
+  }
+
+  @Test
+  void aZeroCharacterDoesNotEndAName() {
+    assertThatIllegalArgumentException().isThrownBy(() -> DataType.parse("int8\0x"));
+    assertThatIllegalArgumentException().isThrownBy(() -> Quantization.parse("mxfp4\0x"));
   }
 
   @Test

@@ -330,6 +330,7 @@ class QuantizationTest {
     "torch.float8_e5m2/Row, e5m2/row, '[4, 300, 1]'",
     "i8/tensor, int8/tensor, []",
     "e4m3fn/128X128, e4m3fn/128x128, '[10, 2]'",
+    "e4m3fn/128\u00a0× 64, e4m3fn/128x64, '[10, 4]'",
     "e4m3fn/1x128, e4m3fn/128, '[4, 300, 2]'",
     "MXFP8_OCP, mxfp8-ocp, '[4, 300, 7]'",
     "NVFP4, nvfp4, '[4, 300, 13]'",
@@ -349,6 +350,9 @@ class QuantizationTest {
     "bf16/128, takes no float32 scales",
     "int8/0, cannot be empty",
     "int8/-4, is not a block",
+    "int8/1 2, is not a block",
+    "int8/2x, is not a block",
+    "int8/99999999999999999999, is not a block",
     "int8/, is not a block",
     "mxfp6, MX formats",
     "fp8/128, could be any of"

@@ -16,6 +16,7 @@ import org.bytedeco.javacpp.tools.InfoMapper;
           include = {
             "narrowcast/runtime.h",
             "narrowcast/arithmetic.h",
+            "narrowcast/names.h",
             "narrowcast/collective.h",
             "narrowcast/algorithms.h",
             "narrowcast/dlpack.h",

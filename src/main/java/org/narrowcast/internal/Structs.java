@@ -1,5 +1,6 @@
 package org.narrowcast.internal;
 
+import java.util.Arrays;
 import org.narrowcast.Cast;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
@@ -89,6 +90,23 @@ final class Structs {
         .putLong(SCHEME_BLOCK_COLUMNS, scheme.blockColumns())
         .putLong(SCHEME_OUTER_SCALE, outerScale)
         .putLong(SCHEME_WHOLE_AMAX, Double.doubleToRawLongBits(wholeAmax));
+  }
+
+  /** Returns a struct for the ABI to fill in. */
+  static Struct<ncast_scheme> emptyScheme(Call call) {
+    return call.struct(SCHEME).putLong(SIZE, SCHEME.size());
+  }
+
+  static NativeNames.Scheme read(Struct<ncast_scheme> scheme) {
+    int rule = scheme.getInt(SCHEME_SCALE_RULE);
+    return new NativeNames.Scheme(
+        DataType.fromId(scheme.getInt(SCHEME_CODE_TYPE)),
+        Arrays.stream(Quantization.ScaleRule.values())
+            .filter(known -> numberOf(known) == rule)
+            .findFirst()
+            .orElseThrow(),
+        scheme.getLong(SCHEME_BLOCK_ROWS),
+        scheme.getLong(SCHEME_BLOCK_COLUMNS));
   }
 
   @SuppressWarnings("ReferenceEquality") // Only a shortcut: an equal cast means the same.

@@ -19,10 +19,13 @@ public record Format(DataType codeType, @Nullable Quantization scheme) {
 
   /** Reads a format that values can be written in. */
   public static Format parse(String text) {
-    if (text.matches("(?is).*(/|mx|nvfp).*")) {
+    DataType type;
+    try {
+      type = DataType.parse(text);
+    } catch (IllegalArgumentException notAType) {
+      // Its refusal covers a mistyped type too.
       return of(Quantization.parse(text));
     }
-    DataType type = DataType.parse(text);
     if (type == DataType.FLOAT8_E8M0FNU) {
       throw new IllegalArgumentException(
           type + " is a scale and is never cast to; mxfp8 and mxfp4 make such scales");

@@ -29,11 +29,13 @@ record Encoding(String name, DataType type, @Nullable Quantization scheme) {
 
   private static Encoding parseAnew(String text) {
     // Quantization takes no integer or very wide type without scales; a column does.
-    if (text.matches("(?is).*(/|mx|nvfp).*")) {
+    DataType type;
+    try {
+      type = DataType.parse(text);
+    } catch (IllegalArgumentException notAType) {
       Quantization scheme = Quantization.parse(text);
       return new Encoding(scheme.toString(), scheme.codeType(), scheme);
     }
-    DataType type = DataType.parse(text);
     if (type.kind() == DataType.Kind.COMPLEX || type == DataType.FLOAT8_E8M0FNU) {
       throw new IllegalArgumentException("a vector of real numbers cannot be stored as " + type);
     }

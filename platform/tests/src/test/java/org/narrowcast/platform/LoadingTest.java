@@ -98,7 +98,8 @@ class LoadingTest extends FreshJvms {
     String without =
         String.join(":", JARS.stream().filter(jar -> !jar.contains("-linux-")).toList());
     assertThat(run(JAVA, "-cp", without + ":" + PROBES, PROBE, "refusal"))
-        .contains("448 is 126", "attempt 1", "org.narrowcast:narrowcast-platform");
+        .contains("448 is 126", "attempt 1", "org.narrowcast:narrowcast-platform")
+        .contains("half is float16[bfloat16, bf16", "unknown type \"fp8\"", "e4m3fn, e5m2");
   }
 
   @ParameterizedTest

@@ -48,6 +48,12 @@ public final class Probe {
 
   private static void refusal() {
     System.out.println("448 is " + DataType.FLOAT8_E4M3FN.encode(448));
+    System.out.println("half is " + DataType.parse("torch.half") + DataType.BFLOAT16.names());
+    try {
+      DataType.parse("fp8");
+    } catch (IllegalArgumentException vague) {
+      System.out.println(vague.getMessage());
+    }
     for (int attempt = 0; attempt < 2; attempt++) {
       try {
         Tensor.of(1f).close();
