@@ -13,8 +13,8 @@ import net.jqwik.api.Property;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.narrowcast.internal.NativeNames;
 import org.narrowcast.DataType.Kind;
+import org.narrowcast.internal.NativeNames;
 
 class DataTypeTest {
   @Test
