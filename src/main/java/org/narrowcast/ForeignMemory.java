@@ -28,11 +28,16 @@ final class ForeignMemory {
     return new Memory(handle, address, !bytes.isReadOnly(), direct.order() == ByteOrder.BIG_ENDIAN);
   }
 
-  static Memory adopt(long address, Device device, Runnable release, Supplier<String> description) {
+  static Memory adopt(
+      long address,
+      Device device,
+      boolean writable,
+      Runnable release,
+      Supplier<String> description) {
     return new Memory(
         new Handle(description, () -> releaseAfterQueuedWork(device, release)),
         address,
-        true,
+        writable,
         false);
   }
 

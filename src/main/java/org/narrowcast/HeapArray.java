@@ -4,6 +4,7 @@ import org.jspecify.annotations.Nullable;
 import org.narrowcast.internal.ArithmeticCalls;
 import org.narrowcast.internal.Call;
 import org.narrowcast.internal.Handle;
+import org.narrowcast.internal.Memory;
 import org.narrowcast.internal.NativeLibrary;
 
 /**
@@ -43,7 +44,7 @@ record HeapArray(Object array, DataType type, long count) {
    * tensor must be open, so that no array is made in vain.
    */
   static int lengthFor(Tensor tensor, long length) {
-    tensor.memory.handle().requireOpen();
+    Memory.of(tensor).handle().requireOpen();
     if (length > Integer.MAX_VALUE - 8) {
       throw new IllegalArgumentException(
           tensor + " needs " + length + " entries, too many for a Java array; read it in slices");
@@ -75,7 +76,7 @@ record HeapArray(Object array, DataType type, long count) {
 
   /** Fills a CPU tensor with the elements from {@code at} on. */
   private void write(long at, Tensor piece) {
-    Handle handle = piece.memory.requireWritable(piece).handle();
+    Handle handle = Memory.of(piece).requireWritable(piece).handle();
     handle.enter();
     try {
       long from = type.byteSize(at);
@@ -88,7 +89,7 @@ record HeapArray(Object array, DataType type, long count) {
 
   /** Sets the elements from {@code at} on to a CPU tensor's. */
   private void read(long at, Tensor piece) {
-    Handle handle = piece.memory.handle();
+    Handle handle = Memory.of(piece).handle();
     handle.enter();
     try {
       long to = type.byteSize(at);

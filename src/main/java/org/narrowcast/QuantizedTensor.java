@@ -5,6 +5,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.internal.Abi;
 import org.narrowcast.internal.Call;
+import org.narrowcast.internal.Memory;
 
 /**
  * A tensor stored as the codes and scales of a {@link Quantization}. Quantizing, dequantizing and
@@ -168,7 +169,7 @@ public final class QuantizedTensor implements AutoCloseable {
 
   /** Returns a new tensor of the dequantized values, which the caller closes. */
   public Tensor to(DataType type) {
-    codes.memory.handle().requireOpen();
+    Memory.of(codes).handle().requireOpen();
     return Tensor.zeros(type, codes.device(), codes.shape()).filled(this::copyTo);
   }
 

@@ -9,6 +9,7 @@ import java.util.Arrays;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.narrowcast.internal.Memory;
+import org.narrowcast.internal.MemoryHolder;
 
 /**
  * Contiguous, row-major elements of one type, outside the Java heap, on the CPU or a GPU.
@@ -27,14 +28,8 @@ import org.narrowcast.internal.Memory;
  *
  * <p>Arrays of numbers hold a complex tensor as pairs, the real part first.
  */
-public final class Tensor implements AutoCloseable {
-  static {
-    Memory.findWith(
-        tensor -> tensor.memory,
-        (t, memory) -> new Tensor(memory, t.owner, t.address, t.type, t.device, t.shape));
-  }
-
-  final Memory memory;
+@SuppressWarnings("exports") // The superclass has nothing that a user can reach.
+public final class Tensor extends MemoryHolder implements AutoCloseable {
   private final boolean owner;
   private final long address;
   private final DataType type;
@@ -44,7 +39,7 @@ public final class Tensor implements AutoCloseable {
 
   private Tensor(
       Memory memory, boolean owner, long address, DataType type, Device device, long[] shape) {
-    this.memory = memory;
+    super(memory);
     this.owner = owner;
     this.address = address;
     this.type = type;
@@ -102,6 +97,25 @@ public final class Tensor implements AutoCloseable {
    */
   public static Tensor wrapAddress(
       long address, DataType type, Device device, Runnable release, long... shape) {
+    return adopt(address, type, device, true, release, shape);
+  }
+
+  /**
+   * Does {@link #wrapAddress} for memory that must not change. Writing to the tensor, or to a slice
+   * of it, throws {@link IllegalArgumentException}.
+   */
+  public static Tensor wrapReadOnlyAddress(
+      long address, DataType type, Device device, Runnable release, long... shape) {
+    return adopt(address, type, device, false, release, shape);
+  }
+
+  private static Tensor adopt(
+      long address,
+      DataType type,
+      Device device,
+      boolean writable,
+      Runnable release,
+      long[] shape) {
     long[] sides = shape.clone();
     if (Shapes.count(sides) != 0 && address == 0) {
       throw new IllegalArgumentException(
@@ -109,7 +123,11 @@ public final class Tensor implements AutoCloseable {
     }
     Memory memory =
         ForeignMemory.adopt(
-            address, device, requireNonNull(release, "release"), describer(type, device, sides));
+            address,
+            device,
+            writable,
+            requireNonNull(release, "release"),
+            describer(type, device, sides));
     return new Tensor(memory, true, address, type, device, sides);
   }
 

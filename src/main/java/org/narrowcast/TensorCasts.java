@@ -3,6 +3,7 @@ package org.narrowcast;
 import org.narrowcast.internal.ArithmeticCalls;
 import org.narrowcast.internal.Call;
 import org.narrowcast.internal.Handle;
+import org.narrowcast.internal.Memory;
 import org.narrowcast.internal.NativeLibrary;
 import org.narrowcast.internal.Waits;
 
@@ -26,8 +27,8 @@ final class TensorCasts {
   /** Holds the tensors itself, since a {@link Call} costs as much as a small cast. */
   private static void castOnOneDevice(Tensor input, Tensor output, long options) {
     NativeLibrary.require();
-    Handle read = input.memory.handle();
-    Handle written = output.memory.requireWritable(output).handle();
+    Handle read = Memory.of(input).handle();
+    Handle written = Memory.of(output).requireWritable(output).handle();
     read.enter();
     try {
       written.enter();

@@ -180,6 +180,21 @@ class TensorTest {
   }
 
   @Test
+  void anAddressWrappedReadOnlyIsReadAndReleasedButNotWritten() {
+    int[] releases = {0};
+    try (Tensor owner = Tensor.of(1f, 2f)) {
+      try (Tensor shared =
+          Tensor.wrapReadOnlyAddress(owner.address(), FLOAT32, CPU, () -> releases[0]++, 2)) {
+        assertThatIllegalArgumentException()
+            .isThrownBy(() -> shared.slice(0, 1).copyFrom(new float[1]))
+            .withMessageContaining("read-only");
+        assertThat(shared.toFloatArray()).containsExactly(1, 2);
+      }
+      assertThat(releases).containsExactly(1);
+    }
+  }
+
+  @Test
   void aMissingGpuIsExplained() {
     Device missing = Device.cuda(Device.cudaCount());
     assertThatThrownBy(() -> Tensor.zeros(FLOAT32, missing, 1))

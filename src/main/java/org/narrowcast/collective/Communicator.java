@@ -12,7 +12,6 @@ import org.narrowcast.Device;
 import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
 import org.narrowcast.internal.Abi;
-import org.narrowcast.internal.AdoptedNccl;
 
 /**
  * One rank's end of a group of threads, processes or machines that combine and exchange tensors.
@@ -41,10 +40,6 @@ import org.narrowcast.internal.AdoptedNccl;
  * blocked in one throws {@link IllegalStateException}, and aborts the communicator.
  */
 public final class Communicator implements AutoCloseable {
-  static {
-    AdoptedNccl.openWith((world, device, ncclComm) -> world.comm.openDevice(device, ncclComm));
-  }
-
   private final NativeCommunicator comm;
   private final Dispatcher dispatcher;
   private final Device device;
@@ -293,6 +288,24 @@ public final class Communicator implements AutoCloseable {
       throw new IllegalArgumentException("the color is " + color + ", but cannot be negative");
     }
     return new Communicator(comm.split(color, key), dispatcher.choices, device);
+  }
+
+  /**
+   * Ties this communicator to a GPU, and has an {@code ncclComm_t} of the same ranks carry its GPU
+   * data. Every rank calls it, in place of {@link Builder#device} and before any call on GPU
+   * tensors. If it returns, this communicator owns the {@code ncclComm_t}, and destroys it when it
+   * closes or fails. A wrong address can crash the JVM.
+   *
+   * @throws IllegalStateException if this communicator is already on a GPU
+   */
+  public void adoptNcclAddress(long address, Device device) {
+    if (address == 0) {
+      throw new IllegalArgumentException("the ncclComm_t is null; call ncclCommInitRank first");
+    }
+    if (!device.isCuda()) {
+      throw new IllegalArgumentException("NCCL works on a CUDA device, not on the cpu");
+    }
+    comm.openDevice(device, address);
   }
 
   /**

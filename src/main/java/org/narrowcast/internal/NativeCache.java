@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * Keeps JavaCPP's cache from serving another build's native code. JavaCPP tells files apart by the
  * jar's name and their size and time, and two reproducible builds often share all three.
  */
-final class NativeCache {
+public final class NativeCache {
   private NativeCache() {}
 
   static void refresh() throws IOException {
@@ -34,8 +34,11 @@ final class NativeCache {
     }
   }
 
-  /** Asks the class loader, since as a module this class would search only its own jar. */
-  static @Nullable URL find(String variant, String library) {
+  /**
+   * Finds a file of this platform's native jar, whose variant is "" or "-gpu". It asks the class
+   * loader, since as a module this class would search only its own jar.
+   */
+  public static @Nullable URL find(String variant, String library) {
     String folder = AbiPreset.class.getPackageName().replace('.', '/');
     return AbiPreset.class
         .getClassLoader()

@@ -46,14 +46,13 @@ public final class DLPack {
       Device device = found.device() == Abi.NCAST_CPU ? Device.CPU : Device.cuda(found.device());
       var unused = device.describe(); // Throws if the device cannot be used.
       Pointer data = found.data();
-      Tensor tensor =
-          Tensor.wrapAddress(
-              data == null ? 0 : data.address(),
-              DataType.fromId(found.type()),
-              device,
-              () -> deleteAddress(address),
-              Arrays.copyOf(shape, dimensions[0]));
-      return readOnly[0] == 0 ? tensor : Memory.readOnly(tensor);
+      long first = data == null ? 0 : data.address();
+      DataType type = DataType.fromId(found.type());
+      Runnable release = () -> deleteAddress(address);
+      long[] sides = Arrays.copyOf(shape, dimensions[0]);
+      return readOnly[0] == 0
+          ? Tensor.wrapAddress(first, type, device, release, sides)
+          : Tensor.wrapReadOnlyAddress(first, type, device, release, sides);
     }
   }
 

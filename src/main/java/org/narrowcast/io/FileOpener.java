@@ -15,7 +15,6 @@ import java.util.TreeSet;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
-import org.narrowcast.internal.StagedFiles;
 
 /** Tells what kind of file a path is, and hands it to that kind's reader. */
 final class FileOpener {

@@ -22,7 +22,6 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
 import org.narrowcast.Quantization;
-import org.narrowcast.internal.StagedFiles;
 import org.narrowcast.io.LogicalTensor.Kind;
 
 /** The files other than weights that a {@link ModelFolder} needs once its tensors have changed. */

@@ -18,7 +18,6 @@ import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.Tensor;
-import org.narrowcast.internal.StagedFiles;
 
 /**
  * Writes a file of tensors piece by piece.

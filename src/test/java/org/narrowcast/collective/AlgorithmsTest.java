@@ -223,6 +223,22 @@ class AlgorithmsTest {
   }
 
   @Test
+  void adoptingNcclNeedsAnAddressAndAGpu() {
+    World.run(
+        1,
+        SHM,
+        world -> {
+          assertThatThrownBy(() -> world.adoptNcclAddress(0, Device.cuda(0)))
+              .isInstanceOf(IllegalArgumentException.class)
+              .hasMessageContaining("is null");
+          assertThatThrownBy(() -> world.adoptNcclAddress(8, Device.CPU))
+              .isInstanceOf(IllegalArgumentException.class)
+              .hasMessageContaining("not on the cpu");
+          world.barrier();
+        });
+  }
+
+  @Test
   void anAlgorithmThatThrowsFailsItsPeers() {
     Algorithm faulty =
         (world, request) -> {

@@ -133,9 +133,7 @@ public final class BenchCommand implements Callable<Integer> {
     requireRoot(ranks);
     if (!device.get().isCuda()) {
       communicator.rehearse(
-          alone ->
-              new BenchTrial(alone, collective, type, reduction, 0, Device.CPU)
-                  .run(0, 0, 1, false));
+          alone -> new BenchTrial(alone, collective, type, reduction, 0, null).run(0, 0, 1, false));
     }
     if (asThreads) {
       ThreadRanks.run(ranks, builder -> runRank(builder, reduction, sizes));
@@ -154,7 +152,7 @@ public final class BenchCommand implements Callable<Integer> {
       if (world.size() == 1 && ranks == 0) {
         spec.commandLine().getErr().println("narrowcast: this is one rank alone; add -np N.");
       }
-      measure(new BenchTrial(world, collective, type, reduction, root, where), sizes);
+      measure(new BenchTrial(world, collective, type, reduction, root, stream), sizes);
     }
   }
 

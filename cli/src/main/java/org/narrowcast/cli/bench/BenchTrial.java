@@ -10,16 +10,19 @@ import org.narrowcast.Device;
 import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
 import org.narrowcast.collective.Communicator;
-import org.narrowcast.internal.Call;
 
-/** Times and checks one collective on one rank, at any size. */
+/**
+ * Times and checks one collective on one rank, at any size.
+ *
+ * @param stream the thread's current stream on the GPU to measure, or null for the CPU
+ */
 record BenchTrial(
     Communicator world,
     BenchCollective collective,
     DataType type,
     Reduction reduction,
     int root,
-    Device device) {
+    @Nullable CudaStream stream) {
   private static final int CHECKED_AT_ONCE = 1 << 16;
 
   /** One size's outcome over all ranks. Times are microseconds per call. */
@@ -34,6 +37,10 @@ record BenchTrial(
 
   /** What a GPU takes, in microseconds, to copy the size and to run the least of kernels. */
   record Floors(double copy, double launch) {}
+
+  Device device() {
+    return stream == null ? Device.CPU : stream.device();
+  }
 
   /** Makes small calls until the JIT has compiled their path, or a second has passed. */
   void warmUpJvm() {
@@ -57,13 +64,13 @@ record BenchTrial(
     int ranks = world.size();
     int unit = type.packingUnit();
     long count = bytes / collective.shares(ranks) / type.byteSize(unit) * unit;
-    try (Tensor input = Tensor.zeros(type, device, count * collective.inputShares(ranks));
-        Tensor output = Tensor.zeros(type, device, count * collective.outputShares(ranks))) {
+    try (Tensor input = Tensor.zeros(type, device(), count * collective.inputShares(ranks));
+        Tensor output = Tensor.zeros(type, device(), count * collective.outputShares(ranks))) {
       BenchOracle oracle = new BenchOracle(type, reduction, ranks);
       int rank = world.rank();
       fill(valuesOf(input), collective.reduces() ? oracle.input(rank) : BenchOracle.bytes(rank));
       Runnable call = collective.bind(world, input, output, reduction, root);
-      Floors floors = device.isCuda() ? floors(input, output, warmUps, iterations) : null;
+      Floors floors = device().isCuda() ? floors(input, output, warmUps, iterations) : null;
       LongSummaryStatistics times = time(call, warmUps, iterations);
       long wrong = 0;
       if (checks) {
@@ -84,9 +91,9 @@ record BenchTrial(
 
   private Floors floors(Tensor input, Tensor output, int warmUps, int iterations) {
     Tensor larger = input.count() > output.count() ? input : output;
-    try (Tensor spare = Tensor.zeros(type, device, larger.count());
-        Tensor one = Tensor.zeros(DataType.FLOAT32, device, 1);
-        Tensor half = Tensor.zeros(DataType.FLOAT16, device, 1)) {
+    try (Tensor spare = Tensor.zeros(type, device(), larger.count());
+        Tensor one = Tensor.zeros(DataType.FLOAT32, device(), 1);
+        Tensor half = Tensor.zeros(DataType.FLOAT16, device(), 1)) {
       return new Floors(
           mean(time(() -> spare.copyFrom(larger), warmUps, iterations)),
           mean(time(() -> half.copyFrom(one), warmUps, iterations)));
@@ -106,14 +113,12 @@ record BenchTrial(
   private LongSummaryStatistics time(Runnable call, int iterations) {
     LongSummaryStatistics times = new LongSummaryStatistics();
     long start = System.nanoTime();
-    if (device.isCuda()) {
+    if (stream != null) {
       for (int i = 0; i < iterations; i++) {
         call.run();
       }
       // The whole device may hold a peer's next call, which waits for this thread.
-      try (CudaStream current = CudaStream.wrapAddress(Call.stream(device), device)) {
-        current.synchronize();
-      }
+      stream.synchronize();
       // Ranks that share a GPU are done only when all are.
       world.barrier();
       times.accept((System.nanoTime() - start) / Math.max(iterations, 1));

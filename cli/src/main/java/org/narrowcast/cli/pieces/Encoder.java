@@ -8,8 +8,8 @@ import org.narrowcast.Overflow;
 import org.narrowcast.Quantization;
 import org.narrowcast.QuantizedTensor;
 import org.narrowcast.Rounding;
+import org.narrowcast.Survey;
 import org.narrowcast.Tensor;
-import org.narrowcast.internal.Survey;
 
 /** Casts or quantizes one tensor piece by piece, to the bits that one call on all of it gives. */
 public final class Encoder {

@@ -3,9 +3,9 @@ package org.narrowcast.cli.pieces;
 import java.util.function.LongUnaryOperator;
 import org.narrowcast.DataType;
 import org.narrowcast.Quantization.ScaleRule;
+import org.narrowcast.Survey;
 import org.narrowcast.Tensor;
 import org.narrowcast.cli.text.Text;
-import org.narrowcast.internal.Survey;
 
 /**
  * Counts the values that narrowing did more than round. A complex value counts as two.

@@ -1,14 +1,11 @@
 package org.narrowcast.cli.pieces;
 
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.narrowcast.DataType;
 import org.narrowcast.Rounding;
 import org.narrowcast.Tensor;
-import org.narrowcast.internal.Call;
 
 /**
  * Counts the values beyond the range of their MX blocks, 64 bits at a time. Widening each to a
@@ -20,6 +17,12 @@ import org.narrowcast.internal.Call;
  */
 final class MxClips {
   private static final int BLOCK = 32;
+
+  /**
+   * The words that are copied out at once: whole blocks, and few enough to stay in the L1 cache.
+   */
+  private static final int RUN_WORDS = 2048;
+
   private static final List<DataType> TYPES =
       List.of(DataType.BFLOAT16, DataType.FLOAT16, DataType.FLOAT32);
 
@@ -28,11 +31,11 @@ final class MxClips {
 
   private MxClips() {}
 
-  /** Whether the values are usual floats in whole blocks, few enough for one buffer. */
+  /** Whether the values are usual floats in whole blocks, whose scales fit one array. */
   static boolean takes(Tensor values, Tensor scales) {
     return TYPES.contains(values.type())
         && values.count() == BLOCK * scales.count()
-        && values.byteSize() <= Integer.MAX_VALUE;
+        && values.count() <= Integer.MAX_VALUE;
   }
 
   static long count(Tensor values, DataType codeType, Tensor scales) {
@@ -40,22 +43,26 @@ final class MxClips {
     long[] addends =
         ADDENDS.computeIfAbsent(List.of(type, codeType), unused -> addends(type, codeType));
     long signs = inEachLane(1L << (type.bits() - 1), type);
-    int blockBytes = (int) type.byteSize(BLOCK);
+    int blockWords = (int) type.byteSize(BLOCK) / Long.BYTES;
+    byte[] codes = scales.toByteArray();
+    Tensor all = values.view(DataType.INT64);
+    long[] words = new long[0];
     long clipped = 0;
-    try (Call call = Call.begin()) {
-      ByteBuffer words = call.bytes(values, 0, (int) values.byteSize());
-      ByteBuffer codes = call.bytes(scales, 0, (int) scales.count());
-      words.order(ByteOrder.LITTLE_ENDIAN);
-      for (int at = 0, block = 0; block < codes.limit(); block++) {
-        long addend = addends[Byte.toUnsignedInt(codes.get(block))];
-        for (int end = at + blockBytes; at < end; at += 4 * Long.BYTES) {
+    int block = 0;
+    for (long first = 0; first < all.count(); first += words.length) {
+      int length = (int) Math.min(RUN_WORDS, all.count() - first);
+      words = words.length == length ? words : new long[length];
+      all.slice(first, first + length).copyTo(words);
+      for (int at = 0; at < length; block++) {
+        long addend = addends[Byte.toUnsignedInt(codes[block])];
+        for (int end = at + blockWords; at < end; at += 4) {
           // Each word's flags move to a bit of their own, so that four are counted at once.
           clipped +=
               Long.bitCount(
-                  above(words.getLong(at), addend, signs)
-                      | above(words.getLong(at + 8), addend, signs) >>> 1
-                      | above(words.getLong(at + 16), addend, signs) >>> 2
-                      | above(words.getLong(at + 24), addend, signs) >>> 3);
+                  above(words[at], addend, signs)
+                      | above(words[at + 1], addend, signs) >>> 1
+                      | above(words[at + 2], addend, signs) >>> 2
+                      | above(words[at + 3], addend, signs) >>> 3);
         }
       }
     }

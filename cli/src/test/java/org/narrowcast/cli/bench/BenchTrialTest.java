@@ -54,7 +54,7 @@ class BenchTrialTest {
 
   private static void assertRight(
       Communicator world, BenchCollective collective, DataType type, Reduction reduction) {
-    BenchTrial trial = new BenchTrial(world, collective, type, reduction, 1, Device.CPU);
+    BenchTrial trial = new BenchTrial(world, collective, type, reduction, 1, null);
     long bytes = collective == BenchCollective.BARRIER ? 0 : type.byteSize(1812);
     BenchTrial.Result result = trial.run(bytes, 0, 1, true);
     assertThat(result.bytes()).isEqualTo(bytes);

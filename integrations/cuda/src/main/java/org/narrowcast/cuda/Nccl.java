@@ -26,7 +26,6 @@ import org.narrowcast.Tensor;
 import org.narrowcast.collective.CollectiveException;
 import org.narrowcast.collective.Communicator;
 import org.narrowcast.collective.Rendezvous;
-import org.narrowcast.internal.AdoptedNccl;
 import org.narrowcast.internal.VirtualThreads;
 
 /**
@@ -62,7 +61,7 @@ public final class Nccl {
             Cuda.check(cudaSetDevice(device.index()), "selecting " + device);
             check(ncclCommInitRank(comm, world.size(), id, world.rank()), "joining");
           });
-      AdoptedNccl.attach(world, device, comm.address());
+      world.adoptNcclAddress(comm.address(), device);
       return world;
     } catch (RuntimeException e) {
       world.abort(e.toString());
@@ -83,7 +82,7 @@ public final class Nccl {
     Device device = deviceOf(comm);
     Communicator world = builder.open();
     try {
-      AdoptedNccl.attach(world, device, comm.address());
+      world.adoptNcclAddress(comm.address(), device);
       return world;
     } catch (RuntimeException e) {
       world.close();

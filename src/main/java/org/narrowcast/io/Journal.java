@@ -1,4 +1,4 @@
-package org.narrowcast.internal;
+package org.narrowcast.io;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;

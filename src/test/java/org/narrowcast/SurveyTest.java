@@ -1,6 +1,7 @@
-package org.narrowcast.internal;
+package org.narrowcast;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.util.Arrays;
 import java.util.Random;
@@ -8,11 +9,9 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
-import org.narrowcast.DataType;
-import org.narrowcast.Device;
-import org.narrowcast.Tensor;
 import org.narrowcast.testing.Codes;
 
 @Tag("kernels")
@@ -54,6 +53,20 @@ class SurveyTest {
     try (Tensor tensor = codes.on(Device.CPU)) {
       assertThat(Survey.zerosIn(tensor))
           .isEqualTo(IntStream.range(0, 1003).filter(i -> codes.valueAt(i).shadow() == 0).count());
+    }
+  }
+
+  @ParameterizedTest
+  @EnumSource(DataType.class)
+  void takesSaysWhichTypesAreRefused(DataType type) {
+    try (Tensor empty = Tensor.zeros(type, Device.CPU, 0)) {
+      if (Survey.takes(type)) {
+        assertThat(Survey.of(empty)).isEqualTo(new Survey(0, 0));
+      } else {
+        assertThatThrownBy(() -> Survey.of(empty))
+            .isInstanceOf(UnsupportedOperationException.class)
+            .hasMessageContaining("cannot be surveyed");
+      }
     }
   }
 

@@ -1,4 +1,4 @@
-package org.narrowcast.internal;
+package org.narrowcast.io;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;

@@ -1,4 +1,4 @@
-package org.narrowcast.internal;
+package org.narrowcast.io;
 
 import static java.nio.file.LinkOption.NOFOLLOW_LINKS;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
@@ -27,9 +27,21 @@ import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Output files that appear whole or not at all. Each is written under a hidden name beside its
- * target, and renamed by {@link #commit}. Closing, or the JVM's exit, deletes what is left. Several
- * files change as one, through a {@link Journal}.
+ * Output files of any kind that appear whole or not at all, as those of {@link TensorFileWriter}
+ * do.
+ *
+ * <pre>{@code
+ * try (StagedFiles files = new StagedFiles()) {
+ *   Channels.newOutputStream(files.create(folder.resolve("vocab.txt"))).write(vocabulary);
+ *   Channels.newOutputStream(files.create(folder.resolve("merges.txt"))).write(merges);
+ *   files.commit();
+ * }
+ * }</pre>
+ *
+ * <p>Each is written under a hidden name beside its target, and renamed by {@link #commit}.
+ * Closing, or the JVM's exit, deletes what is left. Several files change as one, and must all lie
+ * in or under the folder of one of them. If a crash cuts that change short, the next Narrowcast
+ * call that reads or writes there undoes or finishes it. Threads may share an instance.
  */
 public final class StagedFiles implements Closeable {
   private record Staged(Path target, String id, @Nullable Set<PosixFilePermission> permissions) {
@@ -55,7 +67,7 @@ public final class StagedFiles implements Closeable {
   }
 
   /** Undoes or finishes a change of the folder's files that a kill or a crash cut short. */
-  public static void recover(Path folder) throws IOException {
+  static void recover(Path folder) throws IOException {
     Journal.recover(folder.toAbsolutePath());
   }
 
@@ -72,13 +84,16 @@ public final class StagedFiles implements Closeable {
     }
   }
 
-  /** Returns an empty file that will replace {@code target}: a link itself, not what it names. */
+  /**
+   * Returns an empty file that will replace {@code target}: a link itself, not what it names.
+   * {@link #commit} and {@link #close} close the channel.
+   */
   public synchronized FileChannel create(Path target) throws IOException {
     return open(createClosed(target));
   }
 
   /** Does {@link #create}, but returns the file's hidden name, for when too many would be open. */
-  public synchronized Path createClosed(Path target) throws IOException {
+  synchronized Path createClosed(Path target) throws IOException {
     requireWritableFolder(target);
     recover(target.toAbsolutePath().resolveSibling(""));
     boolean replaces = Files.exists(target);
@@ -104,13 +119,13 @@ public final class StagedFiles implements Closeable {
   }
 
   /** Has the commit delete a file, or a link. */
-  public synchronized void remove(Path target) throws IOException {
+  synchronized void remove(Path target) throws IOException {
     requireOpen();
     removed.add(target);
   }
 
   /** Returns an empty file on the disk of {@code target} that is never committed. */
-  public synchronized FileChannel createScratch(Path target) throws IOException {
+  synchronized FileChannel createScratch(Path target) throws IOException {
     requireWritableFolder(target);
     Path temporary = Files.createFile(Journal.temporary(target, randomId()));
     leftovers.push(temporary);
@@ -214,6 +229,7 @@ public final class StagedFiles implements Closeable {
     }
   }
 
+  /** Deletes the files unless they were committed. Closing twice is harmless. */
   @Override
   public synchronized void close() throws IOException {
     discard();
