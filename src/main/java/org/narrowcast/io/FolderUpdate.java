@@ -185,6 +185,22 @@ final class FolderUpdate {
       }
     }
     noteOtherWeights(side, inPlace);
+    if (!inPlace) {
+      noteFilesOfAnEarlierModel(side, folder);
+    }
+  }
+
+  private void noteFilesOfAnEarlierModel(SideFiles side, Path folder) throws IOException {
+    List<String> left =
+        SideFiles.in(folder, source.contents().folder()).copied().stream()
+            .filter(name -> !side.copied().contains(name))
+            .map(Path::toString)
+            .filter(name -> !name.equals(MODELOPT_FILE))
+            .toList();
+    if (!left.isEmpty()) {
+      notes.accept(
+          "the output folder keeps files that are not this model's: " + String.join(", ", left));
+    }
   }
 
   private static void copy(Path from, Path to, StagedFiles files) throws IOException {

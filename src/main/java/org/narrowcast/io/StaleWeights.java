@@ -62,6 +62,20 @@ final class StaleWeights {
     return stale;
   }
 
+  /**
+   * A file that is written alone replaces no other, so the shards of its name must not be there.
+   */
+  static void requireNoShardsNamedLike(Path file) throws IOException {
+    Path index = file.resolveSibling(file.getFileName() + ".index.json");
+    if (Files.isRegularFile(index)
+        && shardsOf(index).stream().noneMatch(shard -> shard.endsWith(file.getFileName()))) {
+      throw new BadFileException(
+          index,
+          "names other weights, and a loader could take them for %s; to replace them, give the folder as the output"
+              .formatted(file.getFileName()));
+    }
+  }
+
   /** In the input's own folder, a file that was not read is never deleted. */
   private static void requireNoRival(Path file, Path index) throws IOException {
     if (String.valueOf(index.getFileName()).equals(file.getFileName() + ".index.json")) {

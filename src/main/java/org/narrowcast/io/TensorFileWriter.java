@@ -146,6 +146,7 @@ public final class TensorFileWriter implements Closeable {
   }
 
   private void stage(Layout layout) throws IOException {
+    StaleWeights.requireNoShardsNamedLike(path);
     place(layout, stageTarget());
   }
 

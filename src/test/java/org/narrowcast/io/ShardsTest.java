@@ -14,6 +14,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.StringJoiner;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -147,6 +148,14 @@ class ShardsTest {
     Path rival = Files.writeString(folder.resolve("m.safetensors"), "precious");
     assertThatThrownBy(() -> copy(folder, folder)).hasMessageContaining("loaders prefer it");
     assertThat(rival).hasContent("precious");
+  }
+
+  @Test
+  void aFileIsNotWrittenBesideShardsOfItsName() {
+    Path file = folder.resolve(INDEX.replace(".index.json", ""));
+    assertThatThrownBy(() -> Safetensors.write(file, Map.of()))
+        .hasMessageContainingAll(INDEX, "give the folder");
+    assertThat(file).doesNotExist();
   }
 
   @Test

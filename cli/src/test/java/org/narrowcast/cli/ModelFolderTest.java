@@ -205,6 +205,18 @@ class ModelFolderTest {
     Path file = in.resolve("model.safetensors");
     assertThat(Run.of("convert", file, out + "/", "--to", "float16").succeeds())
         .contains("config.json is unchanged");
+    Files.delete(out.resolve("model.safetensors"));
+    Path index = out.resolve("model.safetensors.index.json");
+    assertThat(Run.of("convert", file, index, "--to", "float16").succeeds())
+        .contains("config.json is unchanged");
+  }
+
+  @Test
+  void sideFilesThatAreLeftInAReusedFolderArePointedOut() throws IOException {
+    Run.of("convert", in, out, "--to", "mxfp8").succeeds();
+    Files.writeString(out.resolve("old_template.jinja"), "");
+    assertThat(Run.of("convert", in, out, "--to", "mxfp8").succeeds().lines())
+        .anyMatch(line -> line.endsWith("not this model's: old_template.jinja"));
   }
 
   @Test

@@ -97,7 +97,7 @@ public final class ConvertCommand implements Callable<Integer> {
                 result ->
                     to.isScaled() || file.tensor(result.name()).orElseThrow().stored().size() > 1);
     Path folder = plan.writesFolder() ? out.path() : out.path().resolveSibling("");
-    if ((changesScales || plan.writesFolder()) && Files.exists(folder.resolve("config.json"))) {
+    if ((changesScales || plan.writesShards()) && Files.exists(folder.resolve("config.json"))) {
       plan.notes().add("config.json is unchanged; to update it, convert a folder to a folder");
     }
   }

@@ -99,8 +99,11 @@ record Plan(
 
   /** Whether the output is a folder, and not a named index. */
   boolean writesFolder() {
-    return format == FileFormat.SHARDED_SAFETENSORS
-        && (Files.isDirectory(path) || FileFormat.forPath(path) != format);
+    return writesShards() && (Files.isDirectory(path) || FileFormat.forPath(path) != format);
+  }
+
+  boolean writesShards() {
+    return format == FileFormat.SHARDED_SAFETENSORS;
   }
 
   /** Starts the file. Closing the writer without {@link #write} leaves no trace. */
