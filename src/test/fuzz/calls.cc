@@ -1,51 +1,40 @@
 // A collective gets frames with any signature, length and payload, over either link. It may succeed
 // or fail, but must write only to its output.
 
-#include <optional>
+#include <thread>
 #include <vector>
 
 #include "abi/collective_arguments.h"
 #include "support.h"
-#include "transport/tcp_link.h"
 
 namespace narrowcast::fuzz {
 namespace {
 
-using namespace transport;
+using namespace net;
 using collective::Signature;
 
-constexpr size_t kFrameBytes = 256;
+constexpr size_t kFrameBytes = 1700;
 
-/// Rank 0 of two, with no patience, and the far ends of its link and its control socket.
+/// Rank 0 of two, which never waits, and the far end of its link.
 struct Pair {
-  explicit Pair(bool shares_memory) {
-    std::vector<Mesh::Peer> peers(2);
-    std::vector<Descriptor> control(2);
-    std::tie(control[1], far_control) = socket_pair();
-    if (shares_memory) {
-      segment = create_segment(kFrameBytes);
-      peers[1] = {open_shm_link(segment, kFrameBytes, true), "", true};
-      far_link = open_shm_link(segment, kFrameBytes, false);
-    } else {
-      auto [near, far] = socket_pair();
-      peers[1].link = open_tcp_link(std::move(near), kFrameBytes);
-      far_link = open_tcp_link(std::move(far), kFrameBytes);
-    }
-    auto mesh = std::make_unique<Mesh>(0, Layout{2, kFrameBytes, !shares_memory}, std::move(peers),
-                                       std::move(control), Clock::duration{});
-    rank.emplace(collective::Membership{std::move(mesh), {}}, "");
+  explicit Pair(Transport transport)
+      : world(2, transport),
+        rank({0, world.contacts(), world.network(), world.take_listener(0), {}}, "") {
+    const Directory directory = world.directory(1);
+    Connector far(directory, world.take_listener(1),
+                  [&](int) { return rank.topology().slot_bytes(0, 1); });
+    far_link = call_rank_zero(far, Purpose::kData).link;
+    while (rank.mesh().link(1) == nullptr) std::this_thread::yield();
   }
 
-  Descriptor segment;
-  Descriptor far_control;
+  World world;
+  collective::Communicator rank;
   std::unique_ptr<Link> far_link;
-  std::optional<collective::Communicator> rank;
 };
 
 /// Sends frames whose signature is the right one, unless the input spoils a byte of it.
 void send_frames(Link& link, Signature signature, FuzzedDataProvider& input) {
   signature.number = 1;
-  signature.algorithm = input.ConsumeIntegralInRange<uint8_t>(0, 15);
   for (int frame = 0; frame < 16 && link.can_send() && input.ConsumeBool(); ++frame) {
     Header header{signature.tag(), input.ConsumeIntegralInRange<uint32_t>(0, kFrameBytes)};
     while (input.ConsumeBool()) {
@@ -88,15 +77,17 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   given.output = &target;
   const collective::Request request = abi::read_request(&given, 0, 2);
 
-  Pair pair(input.ConsumeBool());
-  if (input.ConsumeBool()) pair.rank->force_algorithm(input.ConsumeBool() ? "rsag" : "chain");
-  send_frames(*pair.far_link, Signature::of(request, 2), input);
-  if (pair.segment) scribble(pair.segment, input);
-  // A rank whose link breaks would wait a while to hear why.
-  fall_silent(pair.far_control);
+  Pair pair(input.ConsumeBool() ? Transport::kSharedMemory : Transport::kTcp);
+  const char* name = input.PickValueInArray({"allpairs", "rsag", "chain", "tree", "doubling"});
+  const int algorithm = pair.rank.algorithms().find(name, request);
+  if (algorithm < 0) return 0;
+  pair.rank.force_algorithm(name);
+  Signature signature = Signature::of(request, 2);
+  signature.algorithm = static_cast<uint8_t>(algorithm);
+  send_frames(*pair.far_link, signature, input);
 
-  const bool has_failed = fails([&] { pair.rank->run(request); });
-  require(has_failed == pair.rank->mesh().control().has_failed(), "a failure aborts");
+  const bool has_failed = fails([&] { pair.rank.run(request); });
+  require(has_failed == pair.rank.mesh().control().has_failed(), "a failure aborts");
   require(from == std::vector<float>(from.size(), 1), "the input is only read");
   return 0;
 }

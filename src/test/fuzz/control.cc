@@ -2,39 +2,64 @@
 
 #include <vector>
 
+#include "net/mesh.h"
 #include "support.h"
-#include "transport/mesh.h"
-#include "transport/tcp_link.h"
 
 namespace narrowcast::fuzz {
+namespace {
 
-using namespace transport;
+using namespace net;
+using Kind = Notice::Kind;
+
+constexpr int kRanks = 4;
+
+/// Returns once rank 0 has answered a question, or hung up.
+void await_answer(NoticeStream& stream) {
+  stream.tell({Kind::kAsk});
+  while (!stream.has_ended()) {
+    pollfd event = stream.event();
+    for_ever().nap(&event, 1);
+    while (const std::optional<Notice> notice = stream.hear()) {
+      if (notice->kind == Kind::kStatus) return;
+    }
+  }
+}
+
+}  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  constexpr int kRanks = 4;
-  constexpr size_t kFrameBytes = 64;
   FuzzedDataProvider input(data, size);
-  std::vector<Mesh::Peer> peers(kRanks);
-  std::vector<Descriptor> near(kRanks);
-  std::vector<Descriptor> far(kRanks);
-  std::vector<Descriptor> silent(kRanks);
+  World world(kRanks, Transport::kSharedMemory);
+  Mesh mesh(world.directory(0), world.take_listener(0), World::slot_bytes,
+            std::chrono::milliseconds(1));
+  std::vector<NoticeStream> peers;
   for (int peer = 1; peer < kRanks; ++peer) {
-    Descriptor link;
-    std::tie(link, silent[peer]) = socket_pair();
-    std::tie(near[peer], far[peer]) = socket_pair();
-    peers[peer] = {open_tcp_link(std::move(link), kFrameBytes), "", input.ConsumeBool()};
+    const Directory directory = world.directory(peer);
+    Connector connector(directory, Listener(""), World::slot_bytes);
+    peers.emplace_back(call_rank_zero(connector, Purpose::kControl).socket);
+    mesh.control().watch(peer);
   }
-  Mesh mesh(0, {kRanks, kFrameBytes, true}, std::move(peers), std::move(near), {});
+  const Tag tag{std::byte{1}};
+  mesh.exchange_context({{}, 1, &tag});
+  mesh.control().begin_wait(1, 1, tag);
 
-  while (input.remaining_bytes() != 0) {
-    const int peer = input.ConsumeIntegralInRange(1, kRanks - 1);
-    say(far[peer], input.ConsumeRandomLengthString());
-    if (input.ConsumeBool()) fall_silent(far[peer]);
-    if (input.ConsumeBool()) mesh.control().listen();
+  for (int count = input.ConsumeIntegralInRange(0, 12); count > 0; --count) {
+    NoticeStream& peer = peers[input.ConsumeIntegralInRange(0, kRanks - 2)];
+    peer.tell({static_cast<Kind>(input.ConsumeIntegralInRange(0, 7)), small_or_any(input),
+               input.ConsumeRandomLengthString()});
+    await_answer(peer);
   }
-  require(fails([&] { mesh.wait_until([&] { return mesh.link(1).peek() != nullptr; }); }),
-          "a wait in vain fails");
-  require(mesh.control().has_failed(), "the failure lasts");
+  const std::string rest = input.ConsumeRemainingBytesAsString();
+  send(peers.back().event().fd, rest.data(), rest.size(), MSG_NOSIGNAL);
+  if (!rest.empty()) peers.pop_back();
+
+  try {
+    require(fails([&] { mesh.wait_until([&] { return mesh.stall(1, tag); }); }),
+            "a wait in vain fails");
+    require(mesh.control().has_failed(), "the failure lasts");
+  } catch (const Disagreement& clash) {
+    require(clash.peer == 1, "only the awaited peer is compared");
+  }
   return 0;
 }
 

@@ -5,13 +5,13 @@
 namespace narrowcast::fuzz {
 namespace {
 
-using namespace transport;
+using namespace net;
 
-void call_a_gate(FuzzedDataProvider& input) {
-  Gate gate("key");
-  const Address address = gate.listen(private_address(), true);
-  const Descriptor stranger = connect_to(address, for_ever());
-  const auto admit = [&] { require(gate.admit().empty(), "a stranger stays out"); };
+void call_a_listener(FuzzedDataProvider& input) {
+  Listener listener("key");
+  const Address address = listener.listen(private_address(), true);
+  const Descriptor stranger = os::connect_to_any({address}, for_ever());
+  const auto admit = [&] { require(listener.admit().empty(), "a stranger stays out"); };
   admit();
   while (input.remaining_bytes() != 0) {
     say(stranger, input.ConsumeRandomLengthString());
@@ -19,7 +19,7 @@ void call_a_gate(FuzzedDataProvider& input) {
   }
   fall_silent(stranger);
   admit();
-  require(gate.events().size() == 1, "the gate forgets one who hung up");
+  require(listener.events().size() == 1, "the listener forgets one who hung up");
 }
 
 void answer_a_caller(FuzzedDataProvider& input) {
@@ -32,14 +32,14 @@ void answer_a_caller(FuzzedDataProvider& input) {
     fall_silent(stranger);
     return Introduction();
   };
-  // With no patience it calls only once.
+  // With a deadline that has passed it calls only once.
   require(fails([&] { dial({address}, "key", {}, answer); }), "a caller leaves a stranger");
 }
 
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  for (const auto play : {call_a_gate, answer_a_caller}) {
+  for (const auto play : {call_a_listener, answer_a_caller}) {
     FuzzedDataProvider input(data, size);
     play(input);
   }

@@ -1,24 +1,25 @@
-// Each link gets any bytes from its peer. What it hands on must be frames within the limit, and
-// over TCP just those that the stream holds.
+// Each link gets any bytes from its peer. It must stay within its memory, and over TCP hand on just
+// the frames that the stream holds.
 
 #include <vector>
 
+#include "net/tcp_link.h"
 #include "support.h"
-#include "transport/tcp_link.h"
 
 namespace narrowcast::fuzz {
 namespace {
 
-using namespace transport;
+using namespace net;
 
+/// As a call does, the reader leaves a larger frame alone.
 constexpr size_t kFrameBytes = 300;
+constexpr size_t kSlotBytes = 128;
 
 /// Appends the next frame to `stream` as TCP would carry it, or returns false if it is not all
 /// here. `target` keeps a part of a payload between calls.
 bool take_frame(Link& link, bool copies, std::vector<std::byte>& target, std::string& stream) {
   const Header* header = link.peek();
-  if (header == nullptr) return false;
-  require(header->bytes <= kFrameBytes, "a frame is within the limit");
+  if (header == nullptr || header->bytes > kFrameBytes) return false;
   target.resize(header->bytes);
   target.shrink_to_fit();
   const std::byte* payload = target.data();
@@ -42,13 +43,13 @@ size_t bytes_in_whole_frames(const std::string& stream) {
 
 void feed_tcp(FuzzedDataProvider& input) {
   auto [near, far] = socket_pair();
-  const auto link = open_tcp_link(std::move(near), kFrameBytes);
+  const auto link = open_tcp_link(std::move(near));
   std::vector<std::byte> target;
   std::string sent;
   std::string received;
   bool copies = input.ConsumeBool();
-  // A socket holds only so many writes that nobody reads, as after a break.
-  while (input.remaining_bytes() != 0 && !link->is_broken()) {
+  // A socket holds only so many writes that nobody reads, as behind a frame that is too large.
+  for (int pieces = 0; pieces < 100 && input.remaining_bytes() != 0; ++pieces) {
     const std::string piece = input.ConsumeRandomLengthString();
     say(far, piece);
     sent += piece;
@@ -58,17 +59,19 @@ void feed_tcp(FuzzedDataProvider& input) {
 }
 
 void feed_shared_memory(FuzzedDataProvider& input) {
-  const Descriptor segment = create_segment(kFrameBytes);
-  const auto link = open_shm_link(segment, kFrameBytes, true);
-  const auto peer = open_shm_link(segment, kFrameBytes, false);
+  auto [near, far] = socket_pair();
+  const Descriptor segment = create_link_segment(kSlotBytes);
+  const auto link = open_shm_link(std::move(near), segment, kSlotBytes, true);
+  const auto peer = open_shm_link(std::move(far), segment, kSlotBytes, false);
   const std::array<std::byte, kFrameBytes> payload{};
   std::vector<std::byte> target;
   std::string received;
   while (input.remaining_bytes() != 0) {
-    if (peer->can_send()) peer->publish({{}, input.ConsumeIntegral<uint32_t>()});
+    const Header header{{}, input.ConsumeIntegralInRange<uint32_t>(0, kFrameBytes)};
+    if (peer->can_send()) peer->send(header, payload.data());
     scribble(segment, input);
     take_frame(*link, input.ConsumeBool(), target, received);
-    if (link->can_send()) link->send({{}, kFrameBytes}, payload.data());
+    if (link->can_send()) link->send(header, payload.data());
   }
 }
 

@@ -1,6 +1,6 @@
 // A rendezvous hears ranks that have the token, and say anything.
 
-#include "collective/rendezvous.h"
+#include "bootstrap/rendezvous.h"
 
 #include <vector>
 
@@ -8,7 +8,7 @@
 
 namespace narrowcast::fuzz {
 
-using namespace collective;
+using namespace bootstrap;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FuzzedDataProvider input(data, size);
@@ -17,21 +17,20 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (Descriptor& socket : ranks) {
     const Applicant applicant{
         small_or_any(input), small_or_any(input), input.ConsumeIntegral<int64_t>(), {}};
-    socket = transport::dial({rendezvous.address()}, "key", for_ever(), [&](const Descriptor&) {
-      return transport::Introduction::of(applicant);
-    });
+    socket = net::dial({rendezvous.address()}, "key", for_ever(),
+                       [&](const Descriptor&) { return net::Introduction::of(applicant); });
   }
   for (const Descriptor& socket : ranks) {
     say_messages(socket, input);
     fall_silent(socket);
   }
   for (const Descriptor& socket : ranks) {
-    bool has_cards = false;
+    bool has_contacts = false;
     fails([&] {
       while (true) {
         const Message::Kind kind = Message::read(socket, for_ever()).kind;
-        require(kind != Message::Kind::kConnected || has_cards, "cards come before success");
-        has_cards = kind == Message::Kind::kCards;
+        require(kind != Message::Kind::kConnected || has_contacts, "contacts come before success");
+        has_contacts = kind == Message::Kind::kContacts;
       }
     });
   }

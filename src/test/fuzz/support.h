@@ -9,17 +9,20 @@
 #include <cstdlib>
 #include <string>
 #include <utility>
+#include <vector>
 
-#include "collective/rendezvous.h"
-#include "transport/shm_link.h"
+#include "../cpp/net/world.h"
+#include "bootstrap/rendezvous.h"
+#include "net/connector.h"
+#include "net/shm_link.h"
 
 /// What the fuzzers share. Every socket is one of the fuzzer's own, and no input picks an address.
 namespace narrowcast::fuzz {
 
-using transport::Address;
-using transport::Clock;
-using transport::Descriptor;
-using transport::Patience;
+using os::Address;
+using os::Clock;
+using os::Deadline;
+using os::Descriptor;
 
 inline void require(bool holds, const char* promise) {
   if (holds) return;
@@ -28,10 +31,10 @@ inline void require(bool holds, const char* promise) {
 }
 
 /// Longer than libFuzzer waits, so that a wait which only this ends is reported as a hang.
-inline Patience for_ever() { return {Clock::now() + std::chrono::minutes(1)}; }
+inline Deadline for_ever() { return {Clock::now() + std::chrono::minutes(1)}; }
 
 inline Address private_address() {
-  return Address::abstract("narrowcast-fuzz-" + transport::to_hex(transport::random_nonce()));
+  return Address::abstract("narrowcast-fuzz-" + os::to_hex(os::random_nonce()));
 }
 
 inline std::pair<Descriptor, Descriptor> socket_pair() {
@@ -46,6 +49,20 @@ inline void say(const Descriptor& socket, const std::string& bytes) {
 }
 
 inline void fall_silent(const Descriptor& socket) { shutdown(socket.get(), SHUT_WR); }
+
+/// Calls rank 0, whose own thread answers, and returns the connection.
+inline net::Connector::Outcome call_rank_zero(net::Connector& connector, net::Purpose purpose) {
+  connector.call(0, purpose);
+  while (true) {
+    std::vector<net::Connector::Outcome> outcomes = connector.advance();
+    if (!outcomes.empty()) {
+      require(outcomes.front().error.empty(), "rank 0 answers");
+      return std::move(outcomes.front());
+    }
+    std::vector<pollfd> events = connector.events();
+    for_ever().nap(events.data(), events.size());
+  }
+}
 
 template <class Plain>
 Plain any(FuzzedDataProvider& input) {
@@ -74,8 +91,8 @@ inline int32_t small_or_any(FuzzedDataProvider& input) {
 /// Says a few of a join's messages, whole, and then any bytes.
 inline void say_messages(const Descriptor& socket, FuzzedDataProvider& input) {
   for (int count = input.ConsumeIntegralInRange(0, 3); count > 0; --count) {
-    const auto kind = static_cast<collective::Message::Kind>(small_or_any(input));
-    const collective::Message message{kind, input.ConsumeRandomLengthString(32)};
+    const auto kind = static_cast<bootstrap::Message::Kind>(small_or_any(input));
+    const bootstrap::Message message{kind, input.ConsumeRandomLengthString(32)};
     fails([&] { message.write(socket, for_ever()); });
   }
   say(socket, input.ConsumeRandomLengthString(64));

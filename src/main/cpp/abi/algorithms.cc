@@ -33,7 +33,7 @@ ncast_status ncast_comm_algorithm_name(ncast_comm* comm, int32_t collective, int
     const Communicator::Turn turn = take_turn(comm);
     const collective::AlgorithmTable& table = turn->algorithms();
     for (size_t i = 0; i < table.size(); ++i) {
-      if (table[i].collective != wanted || table[i].is_for_gpu != (device != NCAST_CPU)) continue;
+      if (table.find(table[i].name, wanted, device, true) != static_cast<int>(i)) continue;
       if (index-- == 0) *name = table[i].name.c_str();
     }
   });
@@ -56,8 +56,22 @@ ncast_status ncast_comm_add_algorithm(ncast_comm* comm, const ncast_algorithm* a
           given.run(given.context, reinterpret_cast<ncast_comm*>(&communicator), request.given);
       if (status != NCAST_OK) fail(status, "the algorithm \"", name, "\" returned status ", status);
     };
-    take_turn(comm)->algorithms().add(
-        {name, read_collective(given.collective), given.is_for_gpu != 0, nullptr, nullptr, run});
+    take_turn(comm)->algorithms().add({name, read_collective(given.collective),
+                                       given.is_for_gpu != 0,
+                                       collective::UsersAlgorithm{run, given.context}});
+  });
+}
+
+ncast_status ncast_comm_algorithm_context(ncast_comm* comm, int32_t collective, int32_t device,
+                                          const char* name, void** context) {
+  return guard([&] {
+    const Communicator::Turn turn = take_turn(comm);
+    const collective::AlgorithmTable& table = turn->algorithms();
+    const int index =
+        table.find(&required(name, "the name"), read_collective(collective), device, true);
+    const auto* added =
+        index < 0 ? nullptr : std::get_if<collective::UsersAlgorithm>(&table[index].way);
+    required(context, "the place for the context") = added != nullptr ? added->context : nullptr;
   });
 }
 

@@ -4,17 +4,17 @@
 #include "abi/arguments.h"
 #include "abi/collective_arguments.h"
 #include "abi/guard.h"
-#include "collective/rendezvous.h"
+#include "bootstrap/rendezvous.h"
 
 using namespace narrowcast;
 using namespace narrowcast::abi;
 using collective::Communicator;
 
 struct ncast_rendezvous {
-  ncast_rendezvous(const transport::Address& address, const std::string& token)
-      : server(address, token, collective::Rendezvous::Lifetime::kUntilClosed) {}
+  ncast_rendezvous(const os::Address& address, const std::string& token)
+      : server(address, token, bootstrap::Rendezvous::Lifetime::kUntilClosed) {}
 
-  collective::Rendezvous server;
+  bootstrap::Rendezvous server;
   std::string text;
 };
 
@@ -34,16 +34,16 @@ ncast_status ncast_rendezvous_open(const ncast_rendezvous_options* options,
     if (given.port < 0 || given.port > 65535) {
       fail(NCAST_INVALID_ARGUMENT, "the port is ", given.port, ", but must be from 0 to 65535");
     }
-    const transport::Endpoint wanted{given.bind_host != nullptr ? given.bind_host : "127.0.0.1",
-                                     given.port};
-    const transport::Address address = transport::Address::resolve(wanted).front();
+    const os::Endpoint wanted{given.bind_host != nullptr ? given.bind_host : "127.0.0.1",
+                              given.port};
+    const os::Address address = os::Address::resolve(wanted).front();
     if (address.is_wildcard() && given.advertised_host == nullptr) {
       fail(NCAST_INVALID_ARGUMENT, "a rendezvous that listens at ", wanted.host,
            " needs an advertised host for ranks to call");
     }
-    const std::string token = transport::to_hex(transport::random_nonce());
+    const std::string token = os::to_hex(os::random_nonce());
     auto opened = std::make_unique<ncast_rendezvous>(address, token);
-    transport::Endpoint endpoint = opened->server.address().endpoint();
+    os::Endpoint endpoint = opened->server.address().endpoint();
     if (given.advertised_host != nullptr) endpoint.host = given.advertised_host;
     opened->text = token + '@' + endpoint.to_string();
     *rendezvous = opened.release();
@@ -60,7 +60,7 @@ ncast_status ncast_comm_open(const ncast_comm_options* options, ncast_comm** com
   return guard([&] {
     required(comm, "the place for the communicator") = nullptr;
     const auto given = read_options(options, "the communicator options");
-    *comm = hand_over(Communicator::open(collective::resolve_settings(given),
+    *comm = hand_over(Communicator::open(bootstrap::resolve_settings(given),
                                          read_options(given.caller, "the caller")));
   });
 }
@@ -99,7 +99,9 @@ ncast_status ncast_comm_query(const ncast_comm* comm, ncast_comm_state* state) {
     known.rank = communicator.rank();
     known.rank_count = communicator.size();
     for (int peer = 0; peer < communicator.size(); ++peer) {
-      if (communicator.mesh().peer(peer).shares_memory) ++known.shared_memory_peers;
+      if (peer != known.rank && communicator.mesh().directory().shares_memory(known.rank, peer)) {
+        ++known.shared_memory_peers;
+      }
     }
     known.calls = communicator.calls();
     known.bytes_sent = communicator.traffic().bytes_sent.get();

@@ -65,6 +65,7 @@ class BufferReader {
       fail(NCAST_INVALID_ARGUMENT, "the types differ: the input is ", name_of(*input_.format),
            " and the output is ", name_of(*output_.format));
     }
+    if (request_.output_counts != nullptr) return check_uneven_exchange();
     if (request_.counts != nullptr) return check_uneven_shares();
     if (is(Collective::kAllGather) || is(Collective::kGather)) {
       return check_share(input_, "input", output_, "output");
@@ -96,19 +97,38 @@ class BufferReader {
     request_.count = share.count;
   }
 
-  void check_uneven_shares() {
+  /// Returns the sum of the first `ranks` counts, which are shares of `whole`.
+  int64_t add_up(const int64_t* counts, int ranks, const Buffer& whole, const char* role) const {
     int64_t total = 0;
-    int64_t own_start = 0;
-    for (int other = 0; other < size_; ++other) {
-      const int64_t count = request_.counts[other];
-      if (count < 0 || count > output_.count) {
-        fail(NCAST_INVALID_ARGUMENT, "the count of rank ", other, " is ", count,
-             ", and the output has ", output_.count, " elements");
+    for (int other = 0; other < ranks; ++other) {
+      if (counts[other] < 0 || counts[other] > whole.count) {
+        fail(NCAST_INVALID_ARGUMENT, "the count of rank ", other, " is ", counts[other],
+             ", and the ", role, " has ", whole.count, " elements");
       }
-      require_whole_bytes(*input_.format, count);
-      if (other == rank_) own_start = total;
-      total += count;
+      require_whole_bytes(*whole.format, counts[other]);
+      total += counts[other];
     }
+    return total;
+  }
+
+  void check_uneven_exchange() {
+    const int64_t sent = add_up(request_.counts, size_, input_, "input");
+    const int64_t received = add_up(request_.output_counts, size_, output_, "output");
+    if (sent != input_.count || received != output_.count) {
+      fail(NCAST_INVALID_ARGUMENT, "the counts add up to ", sent, " elements sent and ", received,
+           " received, but the input has ", input_.count, " and the output ", output_.count);
+    }
+    if (request_.counts[rank_] != request_.output_counts[rank_]) {
+      fail(NCAST_INVALID_ARGUMENT, "rank ", rank_, " sends itself ", request_.counts[rank_],
+           " elements, but expects ", request_.output_counts[rank_]);
+    }
+    require_disjoint(input_, output_);
+    request_.count = 0;
+  }
+
+  void check_uneven_shares() {
+    const int64_t total = add_up(request_.counts, size_, output_, "output");
+    const int64_t own_start = add_up(request_.counts, rank_, output_, "output");
     if (total != output_.count || request_.counts[rank_] != input_.count) {
       fail(NCAST_INVALID_ARGUMENT, "the counts give this rank ", request_.counts[rank_], " of ",
            total, " elements, but the input has ", input_.count, " and the output ", output_.count);
@@ -169,7 +189,8 @@ void check_own_transfers(const std::vector<Transfer>& transfers, int rank) {
 bool pack_request(const ncast_request& request, collective::RecentCalls::Key& key) {
   static constexpr ncast_buffer kNoBuffer{nullptr, -1, -1, NCAST_CPU};
   static constexpr ncast_reduce_options kSum{sizeof kSum, NCAST_SUM, 0, 0, 0, nullptr, nullptr};
-  if (request.size != sizeof request || request.counts != nullptr || request.residual != nullptr ||
+  if (request.size != sizeof request || request.counts != nullptr ||
+      request.output_counts != nullptr || request.residual != nullptr ||
       (request.caller != nullptr && request.caller->size != sizeof(ncast_caller))) {
     return false;
   }
@@ -217,10 +238,18 @@ Request read_request(const ncast_request* request, int rank, int size) {
     read.reduction = read_reduction(given.reduction);
     read.wire = read_wire(given.reduction);
   }
-  if (given.counts != nullptr && read.collective != Collective::kAllGather) {
-    fail(NCAST_UNSUPPORTED, "only allGather takes a count for each rank");
+  if (read.collective == Collective::kAllToAll) {
+    if ((given.counts == nullptr) != (given.output_counts == nullptr)) {
+      fail(NCAST_INVALID_ARGUMENT,
+           "an uneven allToAll needs counts for both its input and its output");
+    }
+  } else if (given.output_counts != nullptr ||
+             (given.counts != nullptr && read.collective != Collective::kAllGather)) {
+    fail(NCAST_UNSUPPORTED, "only allGather and allToAll take a count for each rank, and only ",
+         "allToAll one for each in its output");
   }
   read.counts = given.counts;
+  read.output_counts = given.output_counts;
   BufferReader(given, read, rank, size).read();
   return read;
 }

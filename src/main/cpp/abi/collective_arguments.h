@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "collective/communicator.h"
+#include "comm/communicator.h"
 #include "narrowcast.h"
 
 /// Turns the structs of narrowcast/collective.h into checked C++ values.

@@ -7,6 +7,7 @@ namespace narrowcast {
 /// Real NCCL, for the core's transport and the shim's fallback alike. It is loaded when it is first
 /// needed, and its symbols stay local. A function that its release lacks is null.
 struct NcclLibrary {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are parts of a declaration.
 #define NARROWCAST_NCCL_MEMBER(result, name, parameters) result(*name) parameters;
   NARROWCAST_NCCL_FUNCTIONS(NARROWCAST_NCCL_MEMBER)
 #undef NARROWCAST_NCCL_MEMBER

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "format/compensated_sum.h"
@@ -45,6 +46,10 @@ struct alignas(64) CompensatedBlock {
   double sums[kBlock];
   double excesses[kBlock];
 };
+
+/// Packed terms go in groups of so many, and a whole group takes at most so many bytes for each.
+constexpr int64_t kTermGroup = 32;
+constexpr int64_t kMostPackedTermBytes = 16;
 
 /// How many words are zero under a mask, and the largest of them under it.
 struct WordSurvey {
@@ -115,6 +120,11 @@ struct Kernels {
   /// Divides and narrows a block into its `sums`. Returns whether any is NaN.
   bool (*finish_compensated)(CompensatedBlock& block, int32_t divisor, Narrowing narrowing,
                              int64_t count);
+  /// Writes float64 values with no loss, in whole groups, and returns the end.
+  std::byte* (*pack_terms)(const double* values, int64_t count, std::byte* packed);
+  /// Reads them back. Returns null if the bytes end too soon.
+  const std::byte* (*unpack_terms)(const std::byte* packed, const std::byte* end, double* values,
+                                   int64_t count);
 
   /// The elements that the fused loops take at once.
   int64_t group;

@@ -1,5 +1,4 @@
 #include "base/error.h"
-#include "collective/device_engine.h"
 #include "cuda/runtime.h"
 
 namespace narrowcast::cuda {
@@ -29,11 +28,3 @@ void synchronize_stream(int device, ncast_stream) { refuse(device); }
 void destroy_stream(int device, ncast_stream) { refuse(device); }
 
 }  // namespace narrowcast::cuda
-
-namespace narrowcast::collective {
-
-std::unique_ptr<DeviceEngine> open_device_engine(Communicator&, const DeviceSettings& settings) {
-  cuda::refuse(settings.device);
-}
-
-}  // namespace narrowcast::collective

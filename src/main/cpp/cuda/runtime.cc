@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "cuda/collective/activity.h"
+#include "cuda/activity.h"
 #include "cuda/kernels.cuh"
 #include "cuda/support.cuh"
 #include "cuda/tensors.cuh"

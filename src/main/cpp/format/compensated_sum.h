@@ -56,13 +56,13 @@ struct CompensatedSum {
     const double estimate = whole / divisor;
     const double remainder =
         add_exactly(__builtin_fma(estimate, divisor, -whole), excess_of(sum, -excess, whole));
-    const bool may_underflow = is_tiny(whole) | is_tiny(remainder);
+    const bool may_underflow = is_either_tiny(whole, remainder);
     return {estimate, nan_unless(!may_underflow, remainder / divisor)};
   }
 
   /// The product with a power of two that is at most 1.
   HOST_DEVICE CompensatedSum scaled(double factor) const {
-    const bool may_underflow = is_tiny(sum) | is_tiny(excess);
+    const bool may_underflow = is_either_tiny(sum, excess);
     return {sum * factor, nan_unless(!may_underflow, excess * factor)};
   }
 
@@ -88,8 +88,9 @@ struct CompensatedSum {
     return nan_unless(is_exact_sum(a, b, a + b), a + b);
   }
 
-  HOST_DEVICE static bool is_tiny(double value) {
-    return (__builtin_fabs(value) < 0x1p-900) & (value != 0);
+  HOST_DEVICE static bool is_either_tiny(double a, double b) {
+    return ((__builtin_fabs(a) < 0x1p-900) & (a != 0)) |
+           ((__builtin_fabs(b) < 0x1p-900) & (b != 0));
   }
 };
 

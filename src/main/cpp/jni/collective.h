@@ -77,15 +77,17 @@ inline ncast_status split_communicator(JNIEnv* env, jclass, jobject, jlong comm,
   return ncast_comm_split(comm_at(comm), color, key, JavaCaller(env).get(), part);
 }
 
-/// Java runs its own algorithms. This adds an empty one to run ahead of each, so that the request
-/// is checked and compared as it is for any added algorithm.
-inline ncast_status add_empty_algorithm(jlong comm, const char* name, jint collective,
-                                        bool is_for_gpu) {
+/// A Java algorithm must run on the thread that called, which may be a virtual one. So its entry in
+/// the table only has the request checked and compared, and holds the number by which Java finds
+/// it.
+inline ncast_status add_java_algorithm(jlong comm, const char* name, jint collective,
+                                       bool is_for_gpu, jlong number) {
   const auto run = [](void*, ncast_comm*, const ncast_request*) -> ncast_status {
     return NCAST_OK;
   };
-  const ncast_algorithm empty{sizeof empty, name, collective, is_for_gpu ? 1 : 0, run, nullptr};
-  return ncast_comm_add_algorithm(comm_at(comm), &empty);
+  const ncast_algorithm entry{sizeof entry,       name, collective,
+                              is_for_gpu ? 1 : 0, run,  reinterpret_cast<void*>(number)};
+  return ncast_comm_add_algorithm(comm_at(comm), &entry);
 }
 
 inline ncast_status run_collective(JNIEnv* env, jclass, jobject array, jlong comm, jlong request) {

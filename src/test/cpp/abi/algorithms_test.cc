@@ -123,6 +123,29 @@ TEST(UsersAlgorithms, AreInheritedByASplitWhichMayReplaceThem) {
   });
 }
 
+TEST(UsersAlgorithms, HideABuiltInOneOnlyWhereTheUserNamesIt) {
+  on_two_ranks([](ncast_comm* comm, int) {
+    std::vector<int> seen;
+    const auto context_of = [&](const char* name) {
+      void* context = comm;
+      EXPECT_OK(ncast_comm_algorithm_context(comm, NCAST_ALL_REDUCE, NCAST_CPU, name, &context));
+      return context;
+    };
+    EXPECT_EQ(context_of("allpairs"), nullptr);
+    const ncast_algorithm mine{sizeof mine, "allpairs",       NCAST_ALL_REDUCE,
+                               0,           note_and_pass_on, &seen};
+    EXPECT_OK(ncast_comm_add_algorithm(comm, &mine));
+    EXPECT_EQ(context_of("allpairs"), &seen);
+    std::vector<float> values = {1};
+    EXPECT_OK(sum_in_float64(comm, values));
+    EXPECT_TRUE(seen.empty());
+    EXPECT_OK(ncast_comm_force_algorithm(comm, "allpairs"));
+    EXPECT_OK(sum_in_float64(comm, values));
+    EXPECT_EQ(seen.size(), 1U);
+    EXPECT_EQ(values, std::vector<float>{4});
+  });
+}
+
 TEST(UsersAlgorithms, AreComparedByName) {
   on_two_ranks([](ncast_comm* comm, int rank) {
     std::vector<int> seen;

@@ -142,7 +142,7 @@ inline void dequantize_packed(const PackedJob& job, void* values) {
   }
   int rare = 0;
   for (int64_t i = 0; i < blocks; ++i) {
-    rare |= Scaler::is_huge(scales[i]) | (scales[i] != scales[i]) ? 1 : 0;
+    rare |= (Scaler::is_huge(scales[i]) ? 1 : 0) | (scales[i] != scales[i] ? 1 : 0);
   }
   if (HWY_UNLIKELY(rare != 0)) {
     HWY_ALIGN float decoded[kLongestPackedJob];

@@ -4,6 +4,7 @@
 #include "cpu/kernels.h"
 #include "cpu/target/compensated.h"
 #include "cpu/target/loops.h"
+#include "cpu/target/packed_terms.h"
 #include "cpu/target/scaling.h"
 #include "cpu/target/survey.h"
 #ifndef NARROWCAST_PORTABLE
@@ -42,6 +43,8 @@ extern const Kernels NARROWCAST_TABLE(NARROWCAST_TARGET) = {
     target::combine,
     target::add_compensated,
     target::finish_compensated,
+    target::pack_terms,
+    target::unpack_terms,
     target::kGroup,
     target::quantize,
     target::dequantize,

@@ -43,8 +43,13 @@ typedef struct ncast_algorithm {
 } ncast_algorithm;
 
 /* An algorithm runs when it is forced or selected, after the ranks have compared its name and the
- * request. Later splits inherit it with its context; adding its name to one of them replaces it. */
+ * request. It takes the place of a built-in one of that name. Later splits inherit it with its
+ * context; adding its name to one of them replaces it. */
 ncast_status ncast_comm_add_algorithm(ncast_comm* comm, const ncast_algorithm* algorithm);
+
+/* Sets `*context` to that of the algorithm that was added under this name, or to null. */
+ncast_status ncast_comm_algorithm_context(ncast_comm* comm, int32_t collective, int32_t device,
+                                          const char* name, void** context);
 
 /* Names the algorithm for a request, or returns null to leave it to the built-in selector. All
  * ranks must choose alike. */

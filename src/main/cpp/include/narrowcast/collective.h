@@ -70,6 +70,7 @@ typedef struct ncast_comm_options {
   const char* bind_host;
   const char* advertised_host;
   const ncast_caller* caller; /* for the join alone */
+  const char* host_id;        /* ranks with different ids count as on different hosts */
 } ncast_comm_options;
 
 /* Returns once every rank has joined. */
@@ -142,10 +143,15 @@ typedef struct ncast_request {
   const ncast_buffer* input;
   const ncast_buffer* output; /* only a reduction's may have another type */
   const ncast_reduce_options* reduction;
-  const int64_t* counts;        /* each rank's count in an uneven ALL_GATHER, else null */
+  /* Each rank's count in an uneven ALL_GATHER; what goes to each in an uneven ALL_TO_ALL; else
+   * null. */
+  const int64_t* counts;
   const ncast_buffer* residual; /* error feedback for an ALL_REDUCE with a wire, else null */
   ncast_stream stream;
   const ncast_caller* caller;
+  /* What comes from each rank in an uneven ALL_TO_ALL, else null. The shares lie one after another
+   * in rank order, and the call is never in place. */
+  const int64_t* output_counts;
 } ncast_request;
 
 /* Runs one collective. Every rank makes the same calls in the same order. A request that is refused

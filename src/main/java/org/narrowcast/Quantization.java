@@ -3,6 +3,7 @@ package org.narrowcast;
 import java.io.Serializable;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
+import org.narrowcast.internal.Memory;
 import org.narrowcast.internal.NativeNames;
 
 /**
@@ -151,6 +152,7 @@ public final class Quantization implements Serializable {
 
   /** Returns a new quantized tensor on the same device. The values are read as float32. */
   public QuantizedTensor quantize(Tensor values) {
+    Memory.of(values).handle().requireOpen();
     QuantizedTensor quantized = QuantizedTensor.zeros(this, values.device(), values.shape());
     try {
       quantized.copyFrom(values);

@@ -2,22 +2,22 @@ package org.narrowcast.collective;
 
 import static java.util.Objects.requireNonNullElse;
 
-import java.util.EnumMap;
-import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Locale;
-import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * What a user has said about algorithms: those added, the one forced, and who selects. It is
  * immutable, so a builder and the communicators that came from it can share it.
  */
-record AlgorithmChoices(
-    Map<Collective, Map<String, Algorithm>> added, String forced, @Nullable Selector selector) {
+record AlgorithmChoices(List<Added> added, String forced, @Nullable Selector selector) {
+  record Added(Collective collective, String name, Algorithm algorithm) {}
+
   private static final String AUTO = "auto";
 
   static AlgorithmChoices fromEnvironment() {
-    return new AlgorithmChoices(Map.of(), AUTO, null)
+    return new AlgorithmChoices(List.of(), AUTO, null)
         .forcing(requireNonNullElse(System.getenv("NARROWCAST_ALGORITHM"), AUTO));
   }
 
@@ -38,18 +38,22 @@ record AlgorithmChoices(
     if (key.isEmpty() || key.equals(AUTO) || key.indexOf(0) >= 0) {
       throw new IllegalArgumentException("an algorithm cannot be named \"" + name + "\"");
     }
-    Map<String, Algorithm> named = new LinkedHashMap<>(addedTo(collective));
-    if (named.putIfAbsent(key, algorithm) != null) {
+    if (added.stream().anyMatch(it -> it.collective == collective && it.name.equals(key))) {
       throw new IllegalArgumentException(collective + " already has an algorithm \"" + key + "\"");
     }
-    Map<Collective, Map<String, Algorithm>> all = new EnumMap<>(Collective.class);
-    all.putAll(added);
-    all.put(collective, named);
-    return new AlgorithmChoices(all, forced, selector);
+    Stream<Added> last = Stream.of(new Added(collective, key, algorithm));
+    return new AlgorithmChoices(Stream.concat(added.stream(), last).toList(), forced, selector);
   }
 
-  Map<String, Algorithm> addedTo(Collective collective) {
-    return added.getOrDefault(collective, Map.of());
+  /** Enters the added algorithms in a new communicator's table, numbered from 1. */
+  void addTo(NativeCommunicator comm) {
+    for (int i = 0; i < added.size(); i++) {
+      comm.addAlgorithm(added.get(i).collective, added.get(i).name, i + 1);
+    }
+  }
+
+  Algorithm numbered(int number) {
+    return added.get(number - 1).algorithm;
   }
 
   /** Whether a call may run the user's code. */
@@ -59,6 +63,6 @@ record AlgorithmChoices(
 
   /** What the native communicator, which cannot run the added algorithms, must force. */
   String forcedNatively() {
-    return added.values().stream().anyMatch(named -> named.containsKey(forced)) ? AUTO : forced;
+    return added.stream().anyMatch(it -> it.name.equals(forced)) ? AUTO : forced;
   }
 }

@@ -27,6 +27,7 @@ final class CollectiveStructs {
   private static final int REQUEST_OUTPUT = REQUEST.offsetOf("output");
   private static final int REQUEST_REDUCTION = REQUEST.offsetOf("reduction");
   static final int REQUEST_COUNTS = REQUEST.offsetOf("counts");
+  static final int REQUEST_OUTPUT_COUNTS = REQUEST.offsetOf("output_counts");
   static final int REQUEST_RESIDUAL = REQUEST.offsetOf("residual");
   static final int REQUEST_STREAM = REQUEST.offsetOf("stream");
 
@@ -68,6 +69,7 @@ final class CollectiveStructs {
         .putLong(REQUEST_OUTPUT, output == null ? 0 : output.address())
         .putLong(REQUEST_REDUCTION, reduction == null ? 0 : call.reduction(reduction).address())
         .putLong(REQUEST_COUNTS, 0)
+        .putLong(REQUEST_OUTPUT_COUNTS, 0)
         .putLong(REQUEST_RESIDUAL, 0)
         .putLong(REQUEST_STREAM, 0);
   }
@@ -102,7 +104,8 @@ final class CollectiveStructs {
         .putInt(OPTIONS.offsetOf("transport"), numberOf(join.transport))
         .putLong(OPTIONS.offsetOf("algorithm"), values.text(algorithm))
         .putLong(OPTIONS.offsetOf("bind_host"), values.text(join.bindHost))
-        .putLong(OPTIONS.offsetOf("advertised_host"), values.text(join.advertisedHost));
+        .putLong(OPTIONS.offsetOf("advertised_host"), values.text(join.advertisedHost))
+        .putLong(OPTIONS.offsetOf("host_id"), values.text(join.hostId));
   }
 
   static ncast_rendezvous_options rendezvous(Call call, long bindHost, int port, long advertised) {

@@ -99,7 +99,7 @@ public final class Communicator implements AutoCloseable {
 
   /** Returns the names that {@link Builder#algorithm} and a {@link Selector} can choose from. */
   public List<String> algorithms(Collective collective, Device device) {
-    return dispatcher.names(collective, device);
+    return comm.algorithms(collective, device);
   }
 
   /** Replaces {@code data} on every rank with the reduction of all ranks' data. */
@@ -201,10 +201,7 @@ public final class Communicator implements AutoCloseable {
   public void allGather(Tensor input, Tensor output, long[] counts) {
     requireNonNull(input, "input");
     requireNonNull(output, "output");
-    if (counts.length != size()) {
-      throw new IllegalArgumentException(
-          "there are " + counts.length + " counts for " + size() + " ranks");
-    }
+    requireOneForEachRank(counts);
     try (NativeValues values = new NativeValues()) {
       comm.run(Abi.NCAST_ALL_GATHER, 0, input, output, null, null, values.longs(counts));
     }
@@ -252,6 +249,31 @@ public final class Communicator implements AutoCloseable {
   public void allToAll(Tensor input, Tensor output) {
     dispatcher.move(
         Collective.ALL_TO_ALL, requireNonNull(input, "input"), requireNonNull(output, "output"), 0);
+  }
+
+  /**
+   * Does {@link #allToAll(Tensor, Tensor)} on shares of different counts, which lie one after
+   * another in rank order. It does not work in place.
+   *
+   * @param inputCounts how many elements go to each rank
+   * @param outputCounts how many come from each, as {@code allToAll(inputCounts)} returns them
+   */
+  public void allToAll(Tensor input, Tensor output, long[] inputCounts, long[] outputCounts) {
+    requireNonNull(input, "input");
+    requireNonNull(output, "output");
+    requireOneForEachRank(inputCounts);
+    requireOneForEachRank(outputCounts);
+    comm.allToAll(input, output, inputCounts, outputCounts);
+  }
+
+  /** Gives value r to rank r, and returns what each rank gave this one. */
+  public long[] allToAll(long[] values) {
+    requireOneForEachRank(values);
+    try (Tensor all = Tensor.zeros(DataType.INT64, Device.CPU, size())) {
+      all.copyFrom(values);
+      allToAll(all, all);
+      return all.toLongArray();
+    }
   }
 
   /** Returns once every rank has called it. */
@@ -364,6 +386,13 @@ public final class Communicator implements AutoCloseable {
     return "rank " + rank() + " of " + size();
   }
 
+  private void requireOneForEachRank(long[] counts) {
+    if (counts.length != size()) {
+      throw new IllegalArgumentException(
+          "there are " + counts.length + " counts for " + size() + " ranks");
+    }
+  }
+
   /** The settings of a communicator. Each one that is not set comes from the environment. */
   public static final class Builder {
     private final JoinOptions join;
@@ -460,6 +489,16 @@ public final class Communicator implements AutoCloseable {
     }
 
     /**
+     * Makes ranks with different ids count as on different hosts: they share no memory, and
+     * collectives send little between them. It is for containers, and for tests on one machine. The
+     * default is {@code NARROWCAST_HOST_ID}. Equal ids do not make two machines one host.
+     */
+    public Builder hostId(String id) {
+      join.hostId = id.strip();
+      return this;
+    }
+
+    /**
      * Returns once every rank has joined.
      *
      * @throws CollectiveException if they do not within the timeout, or disagree on who is who
@@ -469,7 +508,7 @@ public final class Communicator implements AutoCloseable {
         throw new IllegalStateException("call rank(rank, size) before open()");
       }
       NativeCommunicator comm = NativeCommunicator.open(join, algorithms.forcedNatively());
-      Dispatcher.addComparisons(comm, algorithms);
+      algorithms.addTo(comm);
       return new Communicator(comm, algorithms, device);
     }
   }

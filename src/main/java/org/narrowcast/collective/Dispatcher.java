@@ -3,31 +3,18 @@ package org.narrowcast.collective;
 import static java.util.Objects.requireNonNull;
 import static org.narrowcast.collective.AlgorithmChoices.normalize;
 
-import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
-import org.narrowcast.Device;
 import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
 
 /** Hands each call of one communicator to a user's algorithm, or to a native one. */
 final class Dispatcher {
-  /**
-   * Ends the native name of the empty algorithm that runs ahead of a user's, to compare the ranks'
-   * calls. Its capital letter keeps it apart from all names that users can give.
-   */
-  private static final String COMPARISON = " (Java)";
-
   final AlgorithmChoices choices;
   final boolean isAlwaysNative;
 
   private final Communicator world;
   private final NativeCommunicator comm;
-  private final Map<Collective, List<String>> hostNames = new ConcurrentHashMap<>();
-  private final Map<Collective, List<String>> gpuNames = new ConcurrentHashMap<>();
   // Guarded by the communicator's turn.
   private boolean isInAlgorithm;
 
@@ -36,31 +23,6 @@ final class Dispatcher {
     this.comm = comm;
     this.choices = choices;
     isAlwaysNative = !choices.hasJavaCode();
-  }
-
-  /** Readies a new communicator for the users' algorithms. Its splits inherit this. */
-  static void addComparisons(NativeCommunicator comm, AlgorithmChoices choices) {
-    choices
-        .added()
-        .forEach(
-            (collective, named) ->
-                named
-                    .keySet()
-                    .forEach(name -> comm.addEmptyAlgorithm(collective, name + COMPARISON)));
-  }
-
-  List<String> names(Collective collective, Device device) {
-    // Not computeIfAbsent, which would hold the map's lock while it waits for the turn.
-    Map<Collective, List<String>> known = device.isCuda() ? gpuNames : hostNames;
-    List<String> names = known.get(collective);
-    if (names == null) {
-      Set<String> all = new LinkedHashSet<>(comm.algorithms(collective, device));
-      all.removeIf(name -> name.endsWith(COMPARISON));
-      all.addAll(choices.addedTo(collective).keySet());
-      names = List.copyOf(all);
-      known.put(collective, names);
-    }
-    return names;
   }
 
   void reduce(
@@ -94,12 +56,10 @@ final class Dispatcher {
       builtIn.run();
       return;
     }
-    Algorithm added = choices.addedTo(request.collective()).get(name);
-    if (added == null) {
-      runForced(name, builtIn);
-    } else {
-      runForced(name + COMPARISON, builtIn);
-      runAdded(name, added, request);
+    runForced(name, builtIn);
+    int number = comm.numberOfAlgorithm(request.collective(), request.device(), name);
+    if (number != 0) {
+      runAdded(name, choices.numbered(number), request);
     }
   }
 
@@ -113,7 +73,7 @@ final class Dispatcher {
   }
 
   private @Nullable String choose(Request request) {
-    List<String> names = names(request.collective(), request.device());
+    List<String> names = comm.algorithms(request.collective(), request.device());
     if (names.contains(choices.forced())) {
       return choices.forced();
     }

@@ -12,6 +12,7 @@ final class JoinOptions {
   Transport transport = Transport.AUTO;
   @Nullable String bindHost;
   @Nullable String advertisedHost;
+  @Nullable String hostId;
 
   JoinOptions(@Nullable String rendezvous) {
     this.rendezvous = rendezvous;

@@ -1,6 +1,7 @@
 package org.narrowcast.collective;
 
 import static org.narrowcast.collective.CollectiveStructs.REQUEST_COUNTS;
+import static org.narrowcast.collective.CollectiveStructs.REQUEST_OUTPUT_COUNTS;
 import static org.narrowcast.collective.CollectiveStructs.REQUEST_RESIDUAL;
 import static org.narrowcast.collective.CollectiveStructs.REQUEST_STREAM;
 import static org.narrowcast.collective.CollectiveStructs.STATE;
@@ -11,8 +12,11 @@ import java.lang.ref.Reference;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import org.bytedeco.javacpp.BytePointer;
+import org.bytedeco.javacpp.Pointer;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
@@ -41,6 +45,9 @@ final class NativeCommunicator {
   private final ncast_comm comm;
   private final Handle handle;
   private final CallQueue queue;
+  // The table's names, which do not change once the communicator is open.
+  private final Map<Collective, List<String>> hostAlgorithms = new ConcurrentHashMap<>();
+  private final Map<Collective, List<String>> gpuAlgorithms = new ConcurrentHashMap<>();
   // Guarded by this object's monitor, which the calls that do not queue hold against the close.
   private boolean closed;
 
@@ -86,6 +93,22 @@ final class NativeCommunicator {
         request.putLong(REQUEST_STREAM, Call.stream(either.device()));
       }
       run(call, request, null, residual);
+    } finally {
+      queue.leave();
+    }
+  }
+
+  void allToAll(Tensor input, Tensor output, long[] inputCounts, long[] outputCounts) {
+    enter(true);
+    try (Call call = Call.begin();
+        NativeValues values = new NativeValues()) {
+      ncast_buffer to = call.output(output);
+      Struct<ncast_request> request =
+          CollectiveStructs.request(call, Abi.NCAST_ALL_TO_ALL, 0, call.input(input), to, null)
+              .putLong(REQUEST_COUNTS, values.longs(inputCounts))
+              .putLong(REQUEST_OUTPUT_COUNTS, values.longs(outputCounts))
+              .putLong(REQUEST_STREAM, Call.stream(input.device()));
+      run(call, request, null, null);
     } finally {
       queue.leave();
     }
@@ -175,17 +198,43 @@ final class NativeCommunicator {
     inOneTurn(false, () -> check(Abi.ncast_comm_force_algorithm(comm, algorithm)));
   }
 
-  /** Adds an algorithm that only has its request checked, and compared with the other ranks'. */
-  void addEmptyAlgorithm(Collective collective, String name) {
+  /** Adds an algorithm that Java knows by a positive number. Splits inherit it. */
+  void addAlgorithm(Collective collective, String name, int number) {
     inOneTurn(
         false,
         () -> {
-          check(CollectiveCalls.addEmptyAlgorithm(comm.address(), name, collective.number, false));
-          check(CollectiveCalls.addEmptyAlgorithm(comm.address(), name, collective.number, true));
+          for (boolean isForGpu : List.of(false, true)) {
+            check(
+                CollectiveCalls.addAlgorithm(
+                    comm.address(), name, collective.number, isForGpu, number));
+          }
         });
   }
 
+  /** Returns the number that an algorithm was added with, or 0 for a built-in one. */
+  int numberOfAlgorithm(Collective collective, Device device, String name) {
+    Pointer context = new Pointer();
+    inOneTurn(
+        false,
+        () ->
+            check(
+                Abi.ncast_comm_algorithm_context(
+                    comm, collective.number, device.index(), name, context)));
+    return (int) context.address();
+  }
+
   List<String> algorithms(Collective collective, Device device) {
+    // Not computeIfAbsent, which would hold the map's lock while it waits for the turn.
+    Map<Collective, List<String>> known = device.isCuda() ? gpuAlgorithms : hostAlgorithms;
+    List<String> names = known.get(collective);
+    if (names == null) {
+      names = listAlgorithms(collective, device);
+      known.put(collective, names);
+    }
+    return names;
+  }
+
+  private List<String> listAlgorithms(Collective collective, Device device) {
     List<String> names = new ArrayList<>();
     inOneTurn(
         false,
@@ -201,7 +250,7 @@ final class NativeCommunicator {
             names.add(NativeLibrary.textAt(name));
           }
         });
-    return names;
+    return List.copyOf(names);
   }
 
   CompletableFuture<@Nullable Void> submit(Runnable calls) {

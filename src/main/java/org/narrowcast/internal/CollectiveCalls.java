@@ -34,10 +34,10 @@ public final class CollectiveCalls {
       int key,
       @ByPtrPtr ncast_comm part);
 
-  /** Calls {@code ncast_comm_add_algorithm} with an algorithm that does nothing. */
-  @Name("narrowcast::jni::add_empty_algorithm")
-  public static native int addEmptyAlgorithm(
-      long comm, String name, int collective, boolean isForGpu);
+  /** Calls {@code ncast_comm_add_algorithm} for one that Java runs, and knows by a number. */
+  @Name("narrowcast::jni::add_java_algorithm")
+  public static native int addAlgorithm(
+      long comm, String name, int collective, boolean isForGpu, long number);
 
   /** Calls {@code ncast_comm_run}. An array, if given, holds the data of an allreduce in place. */
   @Name("narrowcast::jni::run_collective")

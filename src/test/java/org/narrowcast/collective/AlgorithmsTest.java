@@ -134,7 +134,7 @@ class AlgorithmsTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"moon, by moon (Java)", "allpairs, by allpairs"})
+  @CsvSource({"moon, by moon", "allpairs, by allpairs"})
   void ranksThatChooseDifferentAlgorithmsHearOfBoth(String other, String words) {
     ThreadLocal<String> choice = ThreadLocal.withInitial(() -> "star");
     World.run(
@@ -148,7 +148,7 @@ class AlgorithmsTest {
           choice.set(world.rank() == 0 ? "star" : other);
           assertThatThrownBy(() -> world.allReduce(new float[4], Reduction.sum()))
               .isInstanceOf(CollectiveException.class)
-              .hasMessageContainingAll("by star (Java)", words);
+              .hasMessageContainingAll("by star", words);
         });
     assertThat(seen).isEmpty();
   }

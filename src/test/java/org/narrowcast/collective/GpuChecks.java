@@ -234,6 +234,7 @@ final class GpuChecks {
           all,
           (in, out) -> world.sendReceive(in, (rank + 1) % size, out, (rank + size - 1) % size));
     }
+    UnevenAllToAllTest.check(world, GPU);
   }
 
   /** Each buffer is freed before the next, which then tends to get its address. */

@@ -27,6 +27,13 @@ final class Job implements AutoCloseable {
 
   /** Starts ranks that are set up by hand, so that rank 0 holds the rendezvous. */
   static Job onLoopback(int size, String transport) throws IOException, InterruptedException {
+    return onHosts("a".repeat(size), transport, List.of());
+  }
+
+  /** Does the same with a rank for each letter of {@code hosts}, each started by {@code prefix}. */
+  static Job onHosts(String hosts, String transport, List<String> prefix)
+      throws IOException, InterruptedException {
+    int size = hosts.length();
     String address;
     try (ServerSocket free = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
       address = "127.0.0.1:" + free.getLocalPort();
@@ -34,8 +41,10 @@ final class Job implements AutoCloseable {
     Job job = new Job();
     for (int rank = 0; rank < size; rank++) {
       job.start(
-          List.of(),
+          prefix,
           Map.of(
+              "NARROWCAST_HOST_ID",
+              hosts.substring(rank, rank + 1),
               "NARROWCAST_RANK",
               "" + rank,
               "NARROWCAST_SIZE",

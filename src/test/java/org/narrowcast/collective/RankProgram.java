@@ -4,10 +4,14 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import java.io.BufferedReader;
+import java.io.FileInputStream;
+import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
 import org.narrowcast.Quantization;
@@ -19,6 +23,7 @@ import org.narrowcast.Tensor;
  * with the time in milliseconds and then {@code ok} or the exception.
  */
 final class RankProgram {
+  private final List<FileInputStream> hoard = new ArrayList<>();
   private volatile @Nullable Communicator joined;
   private @Nullable Thread caller;
 
@@ -54,6 +59,7 @@ final class RankProgram {
         case "sum" -> sum(Integer.parseInt(words[1]));
         case "loop" -> loop();
         case "call" -> call(words[1]);
+        case "descriptors" -> useUpDescriptors();
         case "shared" -> {
           return "ok " + world().sharedMemoryPeers();
         }
@@ -70,6 +76,17 @@ final class RankProgram {
       joined.close();
     }
     joined = Communicator.builder().timeout(timeout).open();
+  }
+
+  /** Leaves the process none to open. */
+  private void useUpDescriptors() {
+    while (true) {
+      try {
+        hoard.add(new FileInputStream("/dev/null"));
+      } catch (FileNotFoundException e) {
+        return;
+      }
+    }
   }
 
   private void sum(int count) {

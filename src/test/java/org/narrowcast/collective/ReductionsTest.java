@@ -12,7 +12,6 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
 import org.narrowcast.Cast;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
@@ -177,12 +176,12 @@ class ReductionsTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"allpairs", "rsag"})
-  void everyReductionOfEveryTypeEqualsTheLocalOne(String algorithm) {
-    World.run(
-        3,
-        Links.MIXED,
-        builder -> builder.algorithm(algorithm),
+  @CsvSource({"aab, allpairs", "aab, rsag", "abaab, tree", "abcab, doubling"})
+  void everyReductionOfEveryTypeEqualsTheLocalOne(String hosts, String algorithm) {
+    World.onHosts(
+        hosts,
+        Transport.AUTO,
+        algorithm,
         world -> {
           for (DataType type : DataType.values()) {
             for (Reduction.Operator operator : Reduction.Operator.values()) {

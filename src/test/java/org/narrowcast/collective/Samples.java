@@ -1,7 +1,9 @@
 package org.narrowcast.collective;
 
 import java.util.Arrays;
+import java.util.List;
 import java.util.Random;
+import java.util.stream.IntStream;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
 import org.narrowcast.Tensor;
@@ -20,11 +22,17 @@ final class Samples {
     return values;
   }
 
-  /** The true sum of all ranks' {@link #floats}, rounded once. A double holds it until then. */
+  /** The true sum of all ranks' {@link #floats}, rounded once. */
   static float[] sum(int size, int count) {
+    return trueSum(IntStream.range(0, size).mapToObj(rank -> floats(rank, count)).toList(), count);
+  }
+
+  /** The terms must be of like magnitude, so that a double holds their sum until it is rounded. */
+  static float[] trueSum(List<float[]> terms, int count) {
     double[] total = new double[count];
-    for (int rank = 0; rank < size; rank++) {
-      float[] term = floats(rank, count);
+    // The sum of nothing but -0 is -0.
+    Arrays.fill(total, -0.0);
+    for (float[] term : terms) {
       Arrays.setAll(total, i -> total[i] + term[i]);
     }
     float[] sum = new float[count];

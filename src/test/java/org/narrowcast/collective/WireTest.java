@@ -3,8 +3,9 @@ package org.narrowcast.collective;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
-import static org.narrowcast.DataType.BFLOAT16;
 import static org.narrowcast.DataType.FLOAT32;
+import static org.narrowcast.collective.WireOracle.distance;
+import static org.narrowcast.collective.WireOracle.roundTrip;
 
 import java.io.IOException;
 import java.nio.file.Path;
@@ -18,7 +19,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 import org.narrowcast.DataType;
 import org.narrowcast.Quantization;
 import org.narrowcast.Reduction;
-import org.narrowcast.Rounding;
 import org.narrowcast.Tensor;
 import org.narrowcast.collective.World.Links;
 import org.narrowcast.io.Safetensors;
@@ -165,14 +165,14 @@ class WireTest {
   @Test
   void whatAWireCannotDoIsRefused() {
     try (Communicator alone = Communicator.fromEnvironment();
-        Tensor narrow = Samples.zeros(BFLOAT16, 4);
+        Tensor narrow = Samples.zeros(DataType.FLOAT8_E5M2, 4);
         Tensor floats = Samples.zeros(FLOAT32, 4)) {
       IntFunction<Reduction> blocks = n -> Reduction.sum().wire(Quantization.parse("int8/" + n));
       assertThatThrownBy(() -> alone.allReduce(narrow, INT8_SUM))
           .isInstanceOf(UnsupportedOperationException.class)
-          .hasMessageContaining("float32 data, not bfloat16");
+          .hasMessageContaining("float64 data, not e5m2");
       assertThatThrownBy(() -> alone.allReduce(floats, blocks.apply(1 << 20)))
-          .hasMessageContaining("the limit with 1 ranks is 131072");
+          .hasMessageContaining("the limit is 131072");
       assertThatThrownBy(
               () -> alone.allReduce(floats, Reduction.sum().wire(Quantization.parse("nvfp4"))))
           .hasMessageContaining("nvfp4 cannot be a wire");
@@ -200,16 +200,6 @@ class WireTest {
     return distance(result, Samples.sum(size, 20_000));
   }
 
-  private static double distance(float[] actual, float[] expected) {
-    double errors = 0;
-    double values = 0;
-    for (int i = 0; i < expected.length; i++) {
-      errors += Math.pow(actual[i] - expected[i], 2);
-      values += Math.pow(expected[i], 2);
-    }
-    return Math.sqrt(errors / values);
-  }
-
   private static float[][] gradients(int rank) throws IOException {
     Path file = Path.of("examples/gradients/rank-" + rank + ".safetensors");
     Collection<Tensor> tensors = Safetensors.read(file).values();
@@ -230,40 +220,5 @@ class WireTest {
       sum[i] /= size;
     }
     return roundTrip(wire, sum);
-  }
-
-  /** Quantizes and dequantizes as docs/arithmetic.md says, in plain Java. */
-  private static float[] roundTrip(Quantization wire, float[] values) {
-    DataType code = wire.codeType();
-    int block = wire.isScaled() ? (int) wire.blockColumns() : 1;
-    float[] result = new float[values.length];
-    for (int start = 0; start < values.length; start += block) {
-      int end = Math.min(start + block, values.length);
-      float largest = 0;
-      for (int i = start; i < end; i++) {
-        largest = Math.max(largest, Math.abs(values[i]));
-      }
-      float scale = largest == 0 ? 1 : scaleOf(wire, largest);
-      for (int i = start; i < end; i++) {
-        float scaled = values[i] / scale;
-        double rounded =
-            code == DataType.INT8
-                ? Math.rint(scaled) + 0.0
-                : code.decode(code.encode(scaled, Rounding.NEAREST_EVEN));
-        result[i] = (float) rounded * scale;
-      }
-    }
-    return result;
-  }
-
-  private static float scaleOf(Quantization wire, float largest) {
-    float top = (float) wire.codeType().largest();
-    return switch (wire.scaleRule()) {
-      case NONE -> 1;
-      case FLOAT32 -> largest / top;
-      case TWO_LEVEL -> throw new AssertionError(wire + " is no wire");
-      case E8M0_DOWN -> Math.scalb(1f, Math.getExponent(largest) - Math.getExponent(top));
-      case E8M0_UP -> Math.scalb(1f, Math.getExponent(Math.nextDown((double) largest / top)) + 1);
-    };
   }
 }

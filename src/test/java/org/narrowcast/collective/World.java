@@ -49,6 +49,26 @@ final class World {
     }
   }
 
+  /** Runs a rank for each letter of {@code hosts}, which names its host. */
+  static void onHosts(
+      String hosts, Transport transport, String algorithm, Body<Communicator> body) {
+    try (Rendezvous meeting = Rendezvous.create()) {
+      threads(
+          hosts.length(),
+          rank -> {
+            Communicator.Builder builder = builder(meeting, rank, hosts.length());
+            builder.hostId(hosts.substring(rank, rank + 1)).transport(transport);
+            try (Communicator world = builder.algorithm(algorithm).open()) {
+              body.run(world);
+            }
+          });
+    }
+  }
+
+  static void onHosts(String hosts, Body<Communicator> body) {
+    onHosts(hosts, Transport.AUTO, "auto", body);
+  }
+
   static Communicator.Builder builder(Rendezvous meeting, int rank, int size) {
     return Communicator.builder(meeting).rank(rank, size).timeout(Duration.ofSeconds(60));
   }

@@ -134,10 +134,10 @@ final class Calls {
     };
   }
 
-  /** From -4 to 3, so that every type holds the sum of four ranks. */
+  /** From -2 to 1, so that every type holds the sum of eight ranks. */
   private int input(int ofRank, int index) {
     int mixed = (salt + ofRank * 1_000_003 + index) * 0x9E3779B1;
-    return ((mixed ^ (mixed >>> 15)) * 0x85EBCA6B) >> 29;
+    return ((mixed ^ (mixed >>> 15)) * 0x85EBCA6B) >> 30;
   }
 
   private int sum(int index) {

@@ -12,7 +12,7 @@ record Plan(long seed, int size, int victim, int tcpRanks, int calls) {
   private static final Duration TIMEOUT = Duration.ofMinutes(10);
 
   static Plan draw(Random random, int mostCalls) {
-    int size = 2 + random.nextInt(3);
+    int size = 2 + random.nextInt(7);
     int tcpRanks = random.nextBoolean() ? 0 : 1 + random.nextInt(size);
     return new Plan(
         random.nextLong(), size, random.nextInt(size), tcpRanks, 1 + random.nextInt(mostCalls));
@@ -23,8 +23,10 @@ record Plan(long seed, int size, int victim, int tcpRanks, int calls) {
   }
 
   Communicator join(Rendezvous meeting, int rank) {
+    int hosts = 1 + Math.floorMod(seed, 3);
     return Communicator.builder(meeting)
         .rank(rank, size)
+        .hostId("host " + new Random(seed * (rank + 1)).nextInt(hosts))
         .transport(rank < tcpRanks ? Transport.TCP : Transport.AUTO)
         .timeout(TIMEOUT)
         .open();

@@ -27,7 +27,7 @@ public final class CommunicatorOptions {
   @Option(
       names = "--algorithm",
       paramLabel = "A",
-      description = "Force an algorithm, such as allpairs or rsag. Default: chosen by size.")
+      description = "Force an algorithm, such as tree or rsag. Default: chosen by size and hosts.")
   private @Nullable String algorithm;
 
   /** Sets the transport and the algorithm. */

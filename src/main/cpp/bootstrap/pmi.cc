@@ -1,0 +1,97 @@
+#include "bootstrap/pmi.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <filesystem>
+#include <map>
+#include <mutex>
+
+#include "os/socket.h"
+
+namespace narrowcast::bootstrap {
+namespace {
+
+using os::Address;
+using os::SystemError;
+
+/// A connection that speaks version 1 of PMI: lines of "cmd=NAME key=value ...".
+class PmiConnection {
+ public:
+  explicit PmiConnection(const std::vector<Address>& addresses)
+      : socket_(connect_to_any(addresses, deadline_)) {}
+
+  void send(const std::string& command) const {
+    const std::string line = "cmd=" + command + '\n';
+    write_all(socket_, line.data(), line.size(), deadline_);
+  }
+
+  /// Reads a line that must begin with `command`, and returns the rest.
+  std::string expect(const std::string& command) const {
+    constexpr size_t kLongestLine = 1024;
+    std::string line;
+    for (char letter = 0; letter != '\n' && line.size() < kLongestLine; line += letter) {
+      read_all(socket_, &letter, 1, deadline_);
+    }
+    const std::string start = "cmd=" + command;
+    if (line.compare(0, start.size(), start) != 0) throw SystemError("", EPROTO);
+    return line.substr(start.size());
+  }
+
+  int expect_number(const std::string& key) const {
+    const std::string digits = expect("set " + key + '=');
+    int number = 0;
+    if (std::from_chars(digits.data(), digits.data() + digits.size(), number).ec != std::errc()) {
+      throw SystemError("", EPROTO);
+    }
+    return number;
+  }
+
+ private:
+  os::Deadline deadline_{os::Clock::now() + std::chrono::seconds(20)};
+  os::Descriptor socket_;
+};
+
+bool is_connected_to(const Address& address) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    const Address peer = Address::of_peer(std::stoi(entry.path().filename()));
+    if (peer.family() == address.family() && peer.to_string() == address.to_string()) return true;
+  }
+  return false;
+}
+
+PmiPlace ask(const std::string& port, int id) {
+  const std::vector<Address> addresses = Address::resolve(os::Endpoint::parse(port));
+  // Hydra keeps one connection for each rank, so ours would displace that of MPI_Init.
+  if (std::any_of(addresses.begin(), addresses.end(), is_connected_to)) {
+    fail(NCAST_INVALID_ARGUMENT, "MPI is using this rank's connection");
+  }
+  const PmiConnection manager(addresses);
+  manager.send(text("initack pmiid=", id));
+  manager.expect("initack");
+  const int size = manager.expect_number("size");
+  const int rank = manager.expect_number("rank");
+  manager.expect_number("debug");
+  // Hydra kills the job if a connection ends without this.
+  manager.send("finalize");
+  manager.expect("finalize_ack");
+  return {rank, size};
+}
+
+}  // namespace
+
+PmiPlace ask_process_manager(const std::string& port, int id) {
+  static std::mutex mutex;
+  static std::map<std::pair<std::string, int>, PmiPlace> answers;
+  const std::lock_guard lock(mutex);
+  if (const auto known = answers.find({port, id}); known != answers.end()) return known->second;
+  try {
+    return answers[{port, id}] = ask(port, id);
+  } catch (const Error& error) {
+    fail(NCAST_INVALID_ARGUMENT, "cannot ask the launcher at PMI_PORT=", port,
+         " how many ranks there are (", error.what(), "): set NARROWCAST_SIZE to that number");
+  }
+}
+
+}  // namespace narrowcast::bootstrap

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "net/directory.h"
+
+/// A join has two rounds. Each rank introduces itself and gets everybody's contacts; then each
+/// reports that it is connected and hears that all are. A failure in either round is told to all.
+namespace narrowcast::bootstrap {
+
+/// A rank's introduction to the rendezvous.
+struct Applicant {
+  int32_t rank;
+  int32_t size;
+  /// How much longer it will wait.
+  int64_t milliseconds_left;
+  net::Contact contact;
+};
+
+/// What a rank and the rendezvous say to each other after the introduction.
+struct Message {
+  enum class Kind : uint32_t { kContacts, kConnected, kFailed };
+
+  Kind kind;
+  /// The contacts in rank order, or the cause of the failure.
+  std::string body;
+
+  static Message read(const os::Descriptor& socket, const os::Deadline& deadline);
+  void write(const os::Descriptor& socket, const os::Deadline& deadline) const;
+};
+
+/// Listens on a thread of its own, and introduces the ranks of one world after another. Once a join
+/// has failed it gives the cause to every latecomer, who would otherwise wait in vain.
+class Rendezvous {
+ public:
+  enum class Lifetime : uint8_t { kUntilClosed, kOneWorld };
+
+  Rendezvous(const os::Address& address, const std::string& token, Lifetime lifetime);
+  Rendezvous(const Rendezvous&) = delete;
+  Rendezvous& operator=(const Rendezvous&) = delete;
+  ~Rendezvous();
+
+  const os::Address& address() const { return address_; }
+
+  /// Whether ranks disagreed on who is who, and some may not have been told yet.
+  bool expects_latecomers() const { return latecomers_ > 0; }
+
+ private:
+  struct Member {
+    os::Descriptor socket;
+    Applicant applicant;
+    bool is_connected = false;
+  };
+
+  void serve();
+  void step();
+  void welcome(net::Accepted caller);
+  std::string conflict_with(const Applicant& applicant) const;
+  void hear(int rank);
+  void tell_all(const Message& message);
+  void fail_all(const std::string& cause);
+  std::string cause_of_timeout() const;
+  int world_size() const { return members_.begin()->second.applicant.size; }
+  bool is_complete() const { return static_cast<int>(members_.size()) == world_size(); }
+
+  Lifetime lifetime_;
+  net::Listener listener_;
+  os::Address address_;
+  std::map<int, Member> members_;
+  os::Clock::time_point deadline_;
+  std::string failure_;
+  std::atomic<int> latecomers_{0};
+  std::atomic<bool> is_closing_{false};
+  os::Waker waker_;
+  std::thread thread_;
+};
+
+}  // namespace narrowcast::bootstrap

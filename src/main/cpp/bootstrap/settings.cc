@@ -1,0 +1,84 @@
+#include "bootstrap/settings.h"
+
+#include <algorithm>
+#include <locale>
+
+#include "base/environment.h"
+#include "bootstrap/launch.h"
+
+namespace narrowcast::bootstrap {
+namespace {
+
+using net::Transport;
+
+Meeting parse_meeting(const std::string& rendezvous) {
+  const size_t at = rendezvous.rfind('@');
+  if (at == std::string::npos) {
+    fail(NCAST_INVALID_ARGUMENT, "a rendezvous is TOKEN@HOST:PORT, and this one has no @");
+  }
+  return {os::Endpoint::parse(rendezvous.substr(at + 1)), "", rendezvous.substr(0, at)};
+}
+
+os::Clock::duration resolve_timeout(double seconds) {
+  if (seconds == 0) {
+    const std::string setting = environment_text("NARROWCAST_TIMEOUT").value_or("600");
+    std::istringstream number(setting);
+    number.imbue(std::locale::classic());
+    if (!(number >> seconds) || !number.eof() || seconds <= 0) {
+      fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_TIMEOUT is \"", setting,
+           "\", but must be a positive number of seconds");
+    }
+  }
+  if (!(seconds > 0)) fail(NCAST_INVALID_ARGUMENT, "the timeout is ", seconds, " s: not positive");
+  using Seconds = std::chrono::duration<double>;
+  return std::chrono::ceil<os::Clock::duration>(
+      std::min<Seconds>(Seconds(seconds), os::kLongestTimeout));
+}
+
+Transport resolve_transport(int32_t given) {
+  if (given < NCAST_TRANSPORT_AUTO || given > NCAST_TRANSPORT_NCCL) {
+    fail(NCAST_INVALID_ARGUMENT, "there is no transport ", given);
+  }
+  if (given != NCAST_TRANSPORT_AUTO) return static_cast<Transport>(given);
+  const std::string name = environment_choice("NARROWCAST_TRANSPORT").value_or("auto");
+  if (name == "auto") return Transport::kAuto;
+  if (name == "shm") return Transport::kSharedMemory;
+  if (name == "tcp") return Transport::kTcp;
+  if (name == "nccl") return Transport::kNccl;
+  fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_TRANSPORT is \"", name,
+       "\", not auto, shm, tcp or nccl");
+}
+
+}  // namespace
+
+Settings resolve_settings(const ncast_comm_options& options) {
+  Settings settings;
+  if (options.rendezvous != nullptr) {
+    settings.rank = options.rank;
+    settings.size = options.rank_count;
+    settings.meeting = parse_meeting(options.rendezvous);
+  } else {
+    follow_launcher(settings);
+  }
+  if (settings.size < 1 || settings.size > net::kMostRanks) {
+    fail(NCAST_INVALID_ARGUMENT, "the world size is ", settings.size, ", but must be from 1 to ",
+         net::kMostRanks);
+  }
+  if (settings.rank < 0 || settings.rank >= settings.size) {
+    fail(NCAST_INVALID_ARGUMENT, "the rank is ", settings.rank, ", but a world of ", settings.size,
+         " has ranks 0 to ", settings.size - 1);
+  }
+  settings.timeout = resolve_timeout(options.timeout_seconds);
+  settings.transport = resolve_transport(options.transport);
+  const auto choose = [](const char* given, const std::optional<std::string>& variable) {
+    return given != nullptr ? given : variable.value_or("");
+  };
+  settings.algorithm = choose(options.algorithm, environment_choice("NARROWCAST_ALGORITHM"));
+  settings.bind_host = choose(options.bind_host, environment_text("NARROWCAST_BIND"));
+  settings.advertised_host =
+      choose(options.advertised_host, environment_text("NARROWCAST_ADVERTISE"));
+  settings.host_id = choose(options.host_id, environment_text("NARROWCAST_HOST_ID"));
+  return settings;
+}
+
+}  // namespace narrowcast::bootstrap

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/byte_buffer.h"
+#include "codec/arithmetic.h"
+#include "codec/frame.h"
+
+/// Combines any mix of inputs and partial results, on the CPU. A frame that is not partial holds
+/// elements of the plan's input type. A partial one that is malformed makes these throw.
+///
+/// A true sum's partial frame loses nothing. For each block of 512 values it has a byte of flags,
+/// their `CompensatedSum`s in the packing of `cpu/target/packed_terms.h`, and a list of terms for
+/// the rare values that two float64 numbers cannot hold.
+namespace narrowcast::collective {
+
+/// No partial frame of `count` elements is larger.
+int64_t greatest_partial_bytes(const PartialPlan& plan, int64_t count);
+
+void merge_partials(const PartialPlan& plan, Frames sources, int64_t count, ByteBuffer& partial);
+
+/// Writes the result. `first_index` is the position of the first element in the whole call.
+void finish_partials(const PartialPlan& plan, Frames sources, int64_t count, void* output,
+                     int64_t first_index);
+
+}  // namespace narrowcast::collective

@@ -1,0 +1,106 @@
+#include "exec/cuda/watchdog.h"
+
+namespace narrowcast::cuda {
+namespace {
+
+using net::Control;
+using os::Clock;
+using std::chrono::milliseconds;
+
+constexpr milliseconds kInterval{20};
+
+/// A peer that exits without closing may have done its part, so NCCL gets this long to finish.
+constexpr milliseconds kGraceAfterDeath{400};
+
+}  // namespace
+
+Watchdog::Watchdog(collective::Ranks& communicator, int device, const Peers* peers, NcclLink& nccl,
+                   WorkQueue::LocalPeers local_peers)
+    : mesh_(communicator.mesh()),
+      control_(mesh_.control()),
+      algorithm_names_(communicator.algorithm_names()),
+      device_(device),
+      peers_(peers),
+      nccl_(nccl),
+      queue_(device, local_peers, [this] { return look_for_faults(); }),
+      thread_([this] { watch(); }) {}
+
+Watchdog::~Watchdog() {
+  queue_.wait_until_done();
+  look_for_faults();
+  {
+    const std::lock_guard lock(mutex_);
+    is_closing_ = true;
+  }
+  closing_.notify_one();
+  thread_.join();
+  // An orderly end of NCCL could wait for a peer that is gone.
+  if (control_.has_failed() || control_.dead_peer() != Control::kNobody) nccl_.try_abort();
+}
+
+std::optional<std::string> Watchdog::look_for_faults() {
+  const Status* status = peers_ != nullptr ? peers_->fault() : nullptr;
+  if (status == nullptr && !has_cut_nccl_short_) return std::nullopt;
+  if (status != nullptr && !control_.has_failed()) control_.fail(cause_of(*status));
+  return text(status != nullptr ? status->call.describe(mesh_.rank()) : "a call through NCCL",
+              " failed on rank ", mesh_.rank(), " of ", mesh_.size(), ": ", control_.cause(),
+              ". The communicator is aborted, and the outputs of this call and later ones are "
+              "undefined.");
+}
+
+void Watchdog::watch() {
+  std::unique_lock lock(mutex_);
+  while (!closing_.wait_for(lock, kInterval, [this] { return is_closing_; })) {
+    try {
+      if (!control_.has_failed()) look_for_faults();
+      if (peers_ != nullptr) peers_->pass_on(control_);
+      if (nccl_.is_open()) watch_nccl();
+    } catch (const std::exception& error) {
+      control_.fail(text("rank ", mesh_.rank(), " failed: ", error.what()));
+    }
+  }
+}
+
+// NCCL's kernels have no deadline. Each call has met its peers on the host before it was queued, so
+// a stream that is still busy a whole timeout after the latest call is stuck.
+void Watchdog::watch_nccl() {
+  const DeviceScope scope(device_);
+  const RelaxedCapture relaxed;
+  const Clock::time_point now = Clock::now();
+  const bool is_busy = !queue_.is_done();
+  const int dead = control_.dead_peer();
+  if (dead != Control::kNobody && !first_saw_death_) first_saw_death_ = now;
+  if (first_saw_death_ && now - *first_saw_death_ > kGraceAfterDeath) {
+    control_.fail(name_of(dead) + " died, or exited without closing its communicator");
+  } else if (is_busy && now - queue_.last_submitted() > mesh_.timeout()) {
+    control_.fail(text("rank ", mesh_.rank(), " timed out after ", os::in_seconds(mesh_.timeout()),
+                       " waiting for NCCL"));
+  } else if (const auto error =
+                 is_busy && !first_saw_death_ ? nccl_.background_error() : std::nullopt) {
+    control_.fail(text("NCCL failed on rank ", mesh_.rank(), ": ", *error));
+  }
+  if (!control_.has_failed()) return;
+  if (is_busy || queue_.was_captured()) has_cut_nccl_short_ = true;
+  nccl_.try_abort();
+}
+
+std::string Watchdog::cause_of(const Status& status) const {
+  const int rank = mesh_.rank();
+  if (status.fault == Fault::kDisagreement) {
+    return describe_disagreement(rank, status.call, status.peer, status.peer_call,
+                                 algorithm_names_);
+  }
+  if (status.fault != Fault::kPeerLeft) {
+    return text("rank ", rank, " timed out after ", os::in_seconds(mesh_.timeout()),
+                " waiting on the GPU for ", name_of(status.peer), ". Check that it makes the same ",
+                "calls in the same order, on a stream of its own, or raise the timeout");
+  }
+  if (control_.presence(status.peer) == Control::Presence::kDead) {
+    return name_of(status.peer) + " died, or exited without closing its communicator";
+  }
+  return text(name_of(status.peer), " closed its communicator while rank ", rank, " waited for it");
+}
+
+std::string Watchdog::name_of(int peer) const { return mesh_.directory().name_of(peer); }
+
+}  // namespace narrowcast::cuda

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cuda/support.cuh"
+#include "net/mesh.h"
+
+namespace narrowcast::cuda {
+
+/// A `DeviceScope` for destructors. It logs a broken device, whose later calls fail anyway.
+class QuietDeviceScope {
+ public:
+  explicit QuietDeviceScope(int device);
+
+ private:
+  std::optional<DeviceScope> scope_;
+};
+
+/// Has `release`, such as `cudaFree`, let go of `data` between collectives. It never throws.
+void release_later(int device, cudaError_t (*release)(void*), void* data) noexcept;
+
+/// Device memory that is freed between collectives. The device is current.
+std::shared_ptr<std::byte> allocate_shared(int device, size_t bytes);
+
+/// One communicator's work on a GPU. It keeps the calls in order, whichever streams they name, and
+/// is what `cuda/activity.h` looks at.
+class WorkQueue {
+ public:
+  /// Whom else this process holds among the ranks.
+  enum class LocalPeers : uint8_t { kNone, kOtherGpus, kSameGpu };
+
+  /// Returns why queued work gave up, if it did. Any thread may call it.
+  using Failure = std::function<std::optional<std::string>()>;
+
+  /// The device is current, here and in the destructor.
+  WorkQueue(int device, LocalPeers local_peers, Failure failure);
+  ~WorkQueue();
+
+  WorkQueue(const WorkQueue&) = delete;
+  WorkQueue& operator=(const WorkQueue&) = delete;
+
+  /// Has `launch` queue its kernels after the earlier calls' and the stream's own work.
+  void submit(cudaStream_t stream, net::Mesh& mesh,
+              const std::function<void(cudaStream_t)>& launch);
+
+  // Any thread may call these. They know nothing of graphs that are being replayed, and the first
+  // two need the device to be current.
+  bool is_done() const;
+  void wait_until_done() const;
+  os::Clock::time_point last_submitted() const { return last_submitted_; }
+
+  bool was_captured() const { return was_captured_; }
+
+  /// Whether a kernel may be waiting for another thread of this process.
+  bool may_wait_for_this_process() const;
+
+  /// Throws the failure if it has not been reported, and `stream` is unset or the latest one.
+  void report_failure(int device, std::optional<ncast_stream> stream);
+
+ private:
+  void queue(cudaStream_t stream, const std::function<void(cudaStream_t)>& launch);
+  void run_beside_default_stream(net::Mesh& mesh, const std::function<void(cudaStream_t)>& launch);
+
+  int device_;
+  LocalPeers local_peers_;
+  Failure failure_;
+  cudaEvent_t finished_ = nullptr;
+  cudaStream_t own_stream_ = nullptr;
+  /// Ids, unlike addresses, are not reused.
+  std::optional<unsigned long long> last_stream_id_;
+  std::atomic<cudaStream_t> last_stream_{nullptr};
+  std::atomic<os::Clock::time_point> last_submitted_{os::Clock::time_point{}};
+  std::atomic<bool> was_captured_{false};
+  std::atomic<bool> has_reported_{false};
+};
+
+}  // namespace narrowcast::cuda

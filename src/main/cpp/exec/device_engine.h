@@ -1,0 +1,101 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "exec/call.h"
+#include "net/mesh.h"
+
+namespace narrowcast::collective {
+
+/// The ways to run a collective on a GPU. docs/gpu-and-nccl.md describes them.
+enum class DeviceAlgorithm : uint8_t {
+  kAllPairPacket,
+  kPacket,
+  kFullMesh,
+  kScatterThenGather,
+  kPipeline,
+  kZeroCopy,
+  kNccl,
+  kAllPairs,
+  kZeroCopyGather,
+};
+
+const char* name_of(DeviceAlgorithm algorithm);
+bool has_algorithm(Collective collective, DeviceAlgorithm algorithm);
+
+class HostExecutor;
+
+/// What an engine needs of its communicator.
+class Ranks {
+ public:
+  virtual net::Mesh& mesh() const = 0;
+  virtual const Topology& topology() const = 0;
+  virtual HostExecutor& host() = 0;
+
+  /// By their number in a signature.
+  virtual std::vector<std::string> algorithm_names() const = 0;
+
+  int rank() const { return mesh().rank(); }
+  int size() const { return mesh().size(); }
+
+  /// Gives every rank each rank's plain value, over the host's links.
+  template <class Value>
+  std::vector<Value> all_gather(const Value& mine, const ncast_caller& caller = {}) {
+    std::vector<Value> values(size());
+    all_gather_bytes(&mine, values.data(), sizeof mine, caller);
+    return values;
+  }
+
+ protected:
+  ~Ranks() = default;
+
+  virtual void all_gather_bytes(const void* mine, void* all, int64_t bytes_each,
+                                const ncast_caller& caller) = 0;
+};
+
+/// Serves a communicator's requests whose buffers are on one GPU.
+class DeviceEngine {
+ public:
+  virtual ~DeviceEngine() = default;
+
+  virtual int device() const = 0;
+
+  /// The algorithm for a request on which none is forced. All ranks choose alike.
+  virtual DeviceAlgorithm choose(const Request& request) const = 0;
+
+  /// Throws NCAST_UNSUPPORTED for a request that the algorithm cannot serve.
+  virtual void check(DeviceAlgorithm algorithm, const Call& call) const = 0;
+
+  // These queue the work on the stream.
+  virtual void run(DeviceAlgorithm algorithm, const Call& call) = 0;
+  virtual void run_transfers(const std::vector<Transfer>& transfers, ncast_stream stream) = 0;
+
+  /// Has the ranks compare their calls, as `run` would, and move no data.
+  virtual void compare(const Call& call) = 0;
+
+  /// Returns once the queued work has ended. A failure of the communicator ends it.
+  virtual void wait_for_queued_work() = 0;
+
+  /// Fails the communicator if queued work has given up. Any thread may call it.
+  virtual void look_for_faults() = 0;
+};
+
+/// What one rank brings to the opening of an engine.
+struct DeviceSettings {
+  int device;
+  /// The communicators that are open in this process, each of which may want room on the GPU.
+  int neighbours;
+  /// Whether data must go through NCCL even where the ranks can reach each other's memory.
+  bool wants_nccl;
+  /// An `ncclComm_t` of the same ranks for the engine to own, or null.
+  void* nccl_comm;
+  ncast_caller caller;
+};
+
+/// Every rank calls it. It is defined with the CUDA backend, and throws NCAST_UNSUPPORTED without.
+std::unique_ptr<DeviceEngine> open_device_engine(Ranks& communicator,
+                                                 const DeviceSettings& settings);
+
+}  // namespace narrowcast::collective

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/byte_buffer.h"
+
+namespace narrowcast::net {
+
+/// Bytes that enter at the back and leave at the front.
+class ByteQueue {
+ public:
+  size_t size() const { return bytes_.size() - front_; }
+  std::byte* front() const { return bytes_.data() + front_; }
+
+  /// Returns room for `count` bytes at the back. `commit` adds those that were filled.
+  std::byte* reserve(size_t count) {
+    if (front_ != 0 && bytes_.size() + count > bytes_.capacity()) {
+      std::memmove(bytes_.data(), front(), size());
+      bytes_.resize(size());
+      front_ = 0;
+    }
+    const size_t back = bytes_.size();
+    bytes_.extend(count);
+    return bytes_.resize(back) + back;
+  }
+
+  void commit(size_t count) { bytes_.extend(count); }
+
+  void push(const void* data, size_t count) {
+    if (count != 0) std::memcpy(reserve(count), data, count);
+    commit(count);
+  }
+
+  void pop(size_t count) {
+    front_ += count;
+    if (size() == 0) bytes_.resize(front_ = 0);
+  }
+
+ private:
+  ByteBuffer bytes_;
+  size_t front_ = 0;
+};
+
+}  // namespace narrowcast::net

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "net/directory.h"
+#include "net/link.h"
+
+namespace narrowcast::net {
+
+enum class Purpose : int32_t { kData, kControl };
+
+/// The size of the slots in the memory shared with a peer. Both ends must give the same.
+using SlotBytes = std::function<size_t(int peer)>;
+
+/// Makes one rank's connections, whichever side calls, and never waits. Two ranks get one link for
+/// data even if they call each other at once. It is for one thread.
+class Connector {
+ public:
+  /// How a call ended: with a link, with a socket for control, or with an error.
+  struct Outcome {
+    int peer;
+    Purpose purpose;
+    bool is_own_call;
+    std::unique_ptr<Link> link = nullptr;
+    os::Descriptor socket = {};
+    std::string error = {};
+  };
+
+  Connector(const Directory& directory, Listener listener, SlotBytes slot_bytes);
+
+  /// Starts a call, unless it is under way or would give a second link.
+  void call(int peer, Purpose purpose);
+
+  /// Throws if this process has run out of descriptors or memory.
+  std::vector<Outcome> advance();
+
+  /// What to wait for before advancing again; while it `is_calling`, for no longer than a nap.
+  std::vector<pollfd> events() const;
+  bool is_calling() const { return !calls_.empty(); }
+
+ private:
+  struct Call {
+    int peer;
+    Purpose purpose;
+    std::optional<Dialer> dialer = std::nullopt;
+    /// Set after the handshake, while a call for data waits to be taken or declined.
+    os::Descriptor socket = {};
+    os::Clock::time_point start = os::Clock::now();
+  };
+
+  bool is_calling(int peer, Purpose purpose) const;
+
+  /// Returns whether the call is over.
+  bool advance(Call& call);
+  bool try_to_advance(Call& call);
+  void take(Accepted caller);
+  Outcome link(int peer, os::Descriptor socket, const os::Descriptor& segment, bool is_own_call);
+
+  const Directory& directory_;
+  Listener listener_;
+  SlotBytes slot_bytes_;
+  std::list<Call> calls_;
+  std::vector<bool> is_linked_;
+  /// Kept here, so that none is lost when another throws.
+  std::vector<Outcome> outcomes_;
+};
+
+}  // namespace narrowcast::net

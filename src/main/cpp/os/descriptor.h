@@ -1,0 +1,88 @@
+#pragma once
+
+#include <poll.h>
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "base/error.h"
+
+/// Descriptors, and waits on them that always end.
+namespace narrowcast::os {
+
+using Clock = std::chrono::steady_clock;
+
+/// The longest that a sleeping rank goes without asking whether its caller wants it back.
+inline constexpr std::chrono::milliseconds kNap{40};
+
+/// Thirty years is for ever, and leaves the clock room.
+inline constexpr std::chrono::seconds kLongestTimeout{1'000'000'000};
+
+/// "30 s" or "0.25 s".
+std::string in_seconds(Clock::duration duration);
+
+/// A failed system call.
+class SystemError : public Error {
+ public:
+  SystemError(const std::string& action, int code);
+
+  int code() const { return code_; }
+
+  /// The message. If the process ran out of descriptors, `need` follows, and then the cure.
+  std::string with_need(const std::string& need) const;
+
+ private:
+  int code_;
+};
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  Descriptor() = default;
+
+  /// Takes what a system call returned, and throws its error if that is negative.
+  Descriptor(int result, const char* action);
+
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept;
+  ~Descriptor();
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+
+ private:
+  int number_ = -1;
+};
+
+/// Ends another thread's `poll`.
+class Waker {
+ public:
+  Waker();
+
+  void wake() const;
+  void reset() const;
+  pollfd event() const { return {event_.get(), POLLIN, 0}; }
+
+ private:
+  Descriptor event_;
+};
+
+/// When to give up waiting.
+struct Deadline {
+  Clock::time_point time;
+  /// Called between naps, if set. It throws to end the wait.
+  std::function<void()> check = nullptr;
+
+  bool has_passed() const { return Clock::now() >= time; }
+
+  /// Sleeps until one of the events, but no longer than `longest`. Returns whether one came.
+  bool nap(pollfd* events, size_t count, Clock::duration longest = kNap) const;
+
+  /// Sleeps until the event, or throws ETIMEDOUT.
+  void await(const Descriptor& socket, short event) const;
+};
+
+}  // namespace narrowcast::os

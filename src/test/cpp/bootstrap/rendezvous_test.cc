@@ -1,0 +1,54 @@
+#include "bootstrap/rendezvous.h"
+
+#include <gtest/gtest.h>
+
+#include <limits>
+
+namespace narrowcast::bootstrap {
+namespace {
+
+using Kind = Message::Kind;
+using Limits = std::numeric_limits<int64_t>;
+using os::Descriptor;
+
+/// Ranks that have the token, but do not keep to the protocol.
+class UnrulyRank : public testing::Test {
+ protected:
+  Descriptor apply(int rank, int size, int64_t milliseconds_left = 60'000) const {
+    return net::dial({rendezvous.address()}, "key", deadline, [&](const Descriptor&) {
+      return net::Introduction::of(Applicant{rank, size, milliseconds_left, {}});
+    });
+  }
+
+  std::string answer_to(const Descriptor& rank) const { return Message::read(rank, deadline).body; }
+
+  const Rendezvous rendezvous{os::Address::resolve({"127.0.0.1", 0}).front(), "key",
+                              Rendezvous::Lifetime::kUntilClosed};
+  const os::Deadline deadline{os::Clock::now() + std::chrono::seconds(60)};
+};
+
+TEST_F(UnrulyRank, MayHaveMorePatienceThanTheClockHolds) {
+  const Descriptor first = apply(0, 2, Limits::max());
+  const Descriptor second = apply(1, 2, Limits::max());
+  EXPECT_EQ(Message::read(first, deadline).kind, Kind::kContacts);
+}
+
+TEST_F(UnrulyRank, MayHaveLessPatienceThanTheClockHolds) {
+  EXPECT_NE(answer_to(apply(0, 2, Limits::min())).find("rank 1 never joined"), std::string::npos);
+}
+
+TEST_F(UnrulyRank, CannotFinishAJoinThatOthersHaveYetToEnter) {
+  const Descriptor early = apply(0, 2);
+  Message{Kind::kConnected, ""}.write(early, deadline);
+  EXPECT_EQ(answer_to(early), "rank 0 spoke out of turn during the join");
+}
+
+TEST_F(UnrulyRank, IsNotConnectedByAnotherKindOfMessage) {
+  const Descriptor alone = apply(0, 1);
+  EXPECT_EQ(Message::read(alone, deadline).kind, Kind::kContacts);
+  Message{static_cast<Kind>(77), ""}.write(alone, deadline);
+  EXPECT_EQ(answer_to(alone), "rank 0 spoke out of turn during the join");
+}
+
+}  // namespace
+}  // namespace narrowcast::bootstrap
