@@ -23,4 +23,6 @@ cp target/asan/lib/org/narrowcast/internal/*/{libnarrowcast.so,nccl/libnccl.so.2
 CFLAGS=$asan setarch -R bash .ci/checks/50-nccl-shim.sh "$PWD/target/asan/shim"
 
 build tsan native_tests -fsanitize=thread
-TSAN_OPTIONS=halt_on_error=1 setarch -R target/tsan/native_tests --gtest_brief=1 --gtest_filter='-Kernels.Every*'
+# These are slow, and have only one thread.
+single='Kernels.Every*:*RandomLayouts.*:Costs.*'
+TSAN_OPTIONS=halt_on_error=1 setarch -R target/tsan/native_tests --gtest_brief=1 "--gtest_filter=-$single"
