@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .cluster_lineup import MPI_TUNINGS, Cluster, ManyRanks, ThreadCluster
 from .network import Layout
-from .rows import MIB, OURS, Kind, Row, Side, Versus
+from .rows import KIB, MIB, OURS, Kind, Row, Side, Versus, size_name
 
 COUNT = 1 << 22
 GIGABIT = "1gbit"
@@ -60,6 +60,16 @@ def many_ranks() -> Iterator[Row]:
     over_tcp = ManyRanks((range(1), *middle, range(199, 200)), "tcp")
     descriptors = Side(OURS, over_tcp, job(count=MIB // 4), "descriptors")
     yield row("200 over TCP, a rank's descriptors", descriptors, Kind.COUNT, 48)
+
+    groups = tuple(range(first, first + 128) for first in range(0, 1024, 128))
+    thousand, name = ManyRanks(groups, ranks_per_id=8, gibibytes=16), "1,024 as 128 hosts of 8"
+    small, large = (job(count=size // 4) for size in (4 * KIB, 2 * MIB))
+    yield row(f"{name}, joining", Side(OURS, thousand, small, "joining"), Kind.SECONDS)
+    for size, work in ((4 * KIB, small), (2 * MIB, large)):
+        title = f"{name}, a sum of {size_name(size)}"
+        yield row(title, Side(OURS, thousand, work), Kind.SECONDS, turns=3)
+    resident = Side(OURS, thousand, large, "resident")
+    yield row(f"{name}, a rank's resident memory", resident, Kind.BYTES, 16 * MIB)
 
 
 def rows() -> Iterator[Row]:
