@@ -135,8 +135,9 @@ class Joiner {
   }
 
   net::Network network_by(const Descriptor& socket) const {
-    net::Network network{settings_.transport, meeting_.token, {}, settings_.advertised_host, "",
-                         settings_.host_id};
+    net::Network network{
+        settings_.transport, meeting_.token,        {}, settings_.advertised_host, "",
+        settings_.host_id,   settings_.host_timeout};
     const Address route = Address::of_socket(socket.get());
     if (route.is_abstract()) {
       network.rendezvous_host = "127.0.0.1";

@@ -30,17 +30,6 @@ void tell(const Descriptor& socket, const Message& message) {
   }
 }
 
-/// "rank 2" or "ranks 2, 5, 7".
-std::string list_ranks(const std::vector<int>& ranks) {
-  constexpr size_t kMostListed = 16;
-  std::string list = ranks.size() == 1 ? "rank " : "ranks ";
-  for (size_t i = 0; i < std::min(ranks.size(), kMostListed); ++i) {
-    list += text(i == 0 ? "" : ", ", ranks[i]);
-  }
-  if (ranks.size() > kMostListed) list += text(" and ", ranks.size() - kMostListed, " more");
-  return list;
-}
-
 }  // namespace
 
 Message Message::read(const Descriptor& socket, const Deadline& deadline) {
@@ -195,10 +184,10 @@ std::string Rendezvous::cause_of_timeout() const {
     }
   }
   if (absent.empty()) {
-    return text("timed out while ", list_ranks(unconnected), " connected to the others. ",
+    return text("timed out while ", net::list_ranks(unconnected), " connected to the others. ",
                 "Check that every rank is running and can reach the others' addresses");
   }
-  return text("timed out because ", list_ranks(absent), " never joined. ",
+  return text("timed out because ", net::list_ranks(absent), " never joined. ",
               "Check that every rank was started with this rendezvous, or raise the timeout");
 }
 

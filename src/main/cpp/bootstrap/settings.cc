@@ -19,20 +19,32 @@ Meeting parse_meeting(const std::string& rendezvous) {
   return {os::Endpoint::parse(rendezvous.substr(at + 1)), "", rendezvous.substr(0, at)};
 }
 
-os::Clock::duration resolve_timeout(double seconds) {
-  if (seconds == 0) {
-    const std::string setting = environment_text("NARROWCAST_TIMEOUT").value_or("600");
-    std::istringstream number(setting);
-    number.imbue(std::locale::classic());
-    if (!(number >> seconds) || !number.eof() || seconds <= 0) {
-      fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_TIMEOUT is \"", setting,
-           "\", but must be a positive number of seconds");
-    }
+double seconds_in(const char* variable, std::chrono::seconds usual) {
+  const std::string setting = environment_text(variable).value_or(text(usual.count()));
+  std::istringstream number(setting);
+  number.imbue(std::locale::classic());
+  double seconds = 0;
+  if (!(number >> seconds) || !number.eof() || seconds <= 0) {
+    fail(NCAST_INVALID_ARGUMENT, variable, " is \"", setting,
+         "\", but must be a positive number of seconds");
   }
+  return seconds;
+}
+
+os::Clock::duration as_timeout(double seconds) {
   if (!(seconds > 0)) fail(NCAST_INVALID_ARGUMENT, "the timeout is ", seconds, " s: not positive");
   using Seconds = std::chrono::duration<double>;
   return std::chrono::ceil<os::Clock::duration>(
       std::min<Seconds>(Seconds(seconds), os::kLongestTimeout));
+}
+
+os::Clock::duration resolve_host_timeout() {
+  const double seconds = seconds_in("NARROWCAST_HOST_TIMEOUT", net::kUsualHostTimeout);
+  if (seconds < 3) {
+    fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_HOST_TIMEOUT is ", seconds,
+         " s, but must be at least 3, since a host is asked only once a second");
+  }
+  return as_timeout(seconds);
 }
 
 Transport resolve_transport(int32_t given) {
@@ -68,7 +80,10 @@ Settings resolve_settings(const ncast_comm_options& options) {
     fail(NCAST_INVALID_ARGUMENT, "the rank is ", settings.rank, ", but a world of ", settings.size,
          " has ranks 0 to ", settings.size - 1);
   }
-  settings.timeout = resolve_timeout(options.timeout_seconds);
+  settings.timeout = as_timeout(options.timeout_seconds != 0
+                                    ? options.timeout_seconds
+                                    : seconds_in("NARROWCAST_TIMEOUT", std::chrono::minutes(10)));
+  settings.host_timeout = resolve_host_timeout();
   settings.transport = resolve_transport(options.transport);
   const auto choose = [](const char* given, const std::optional<std::string>& variable) {
     return given != nullptr ? given : variable.value_or("");

@@ -27,6 +27,7 @@ struct Settings {
   int size = 1;
   Meeting meeting;
   os::Clock::duration timeout{};
+  os::Clock::duration host_timeout = net::kUsualHostTimeout;
   net::Transport transport = net::Transport::kAuto;
   // Each of these is empty where the choice is ours.
   std::string algorithm;

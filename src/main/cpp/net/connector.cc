@@ -24,6 +24,8 @@ bool is_worth_repeating(int code) {
   return code == EAGAIN || code == ETIMEDOUT || code == ECONNRESET;
 }
 
+bool is_cut(int code) { return code == EHOSTUNREACH || code == ENETUNREACH || code == ENETDOWN; }
+
 bool is_own_shortage(int code) {
   return code == EMFILE || code == ENFILE || code == ENOMEM || code == ENOSPC || code == ENOBUFS;
 }
@@ -36,9 +38,17 @@ Connector::Connector(const Directory& directory, Listener listener, SlotBytes sl
       slot_bytes_(std::move(slot_bytes)),
       is_linked_(directory.size()) {}
 
-void Connector::call(int peer, Purpose purpose) {
+void Connector::call(int peer, Purpose purpose, bool outlasts_cuts) {
   if (is_calling(peer, purpose) || (purpose == Purpose::kData && is_linked_[peer])) return;
-  calls_.push_back({peer, purpose});
+  calls_.push_back({peer, purpose, outlasts_cuts});
+}
+
+std::vector<int> Connector::silent_since(os::Clock::time_point time) const {
+  std::vector<int> peers;
+  for (const Call& call : calls_) {
+    if (call.heard < time && directory_.is_remote(call.peer)) peers.push_back(call.peer);
+  }
+  return peers;
 }
 
 bool Connector::is_calling(int peer, Purpose purpose) const {
@@ -68,13 +78,14 @@ bool Connector::advance(Call& call) {
   if (call.purpose == Purpose::kData && is_linked_[call.peer] && !call.socket && !call.dialer) {
     return true;
   }
+  if (call.socket || (call.dialer && call.dialer->is_connected())) call.heard = os::Clock::now();
   std::string why;
   try {
     return try_to_advance(call);
   } catch (const os::SystemError& error) {
     if (is_own_shortage(error.code())) throw;
-    if (is_worth_repeating(error.code())) {
-      call = {call.peer, call.purpose, std::nullopt, {}, os::Clock::now() + os::kNap};
+    if (is_worth_repeating(error.code()) || (call.outlasts_cuts && is_cut(error.code()))) {
+      call.repeat_soon();
       return false;
     }
     why = error.what();
@@ -107,7 +118,7 @@ bool Connector::try_to_advance(Call& call) {
   }
   if (answer == kDeclined && !is_linked_[call.peer]) {
     // The peer's own call should be the link. If it leaves first, the next call finds that out.
-    call = {call.peer, call.purpose, std::nullopt, {}, os::Clock::now() + os::kNap};
+    call.repeat_soon();
     return false;
   }
   return answer.has_value();

@@ -32,8 +32,12 @@ class Connector {
 
   Connector(const Directory& directory, Listener listener, SlotBytes slot_bytes);
 
-  /// Starts a call, unless it is under way or would give a second link.
-  void call(int peer, Purpose purpose);
+  /// Starts a call, unless it is under way or would give a second link. One that `outlasts_cuts` is
+  /// repeated while there is no route to the peer.
+  void call(int peer, Purpose purpose, bool outlasts_cuts = true);
+
+  /// The peers whose hosts have left a call unanswered since before this time.
+  std::vector<int> silent_since(os::Clock::time_point time) const;
 
   /// Throws if this process has run out of descriptors or memory.
   std::vector<Outcome> advance();
@@ -46,10 +50,19 @@ class Connector {
   struct Call {
     int peer;
     Purpose purpose;
+    bool outlasts_cuts;
     std::optional<Dialer> dialer = std::nullopt;
     /// Set after the handshake, while a call for data waits to be taken or declined.
     os::Descriptor socket = {};
     os::Clock::time_point start = os::Clock::now();
+    /// When the peer's host last gave a sign of life.
+    os::Clock::time_point heard = start;
+
+    void repeat_soon() {
+      dialer.reset();
+      socket = {};
+      start = os::Clock::now() + os::kNap;
+    }
   };
 
   bool is_calling(int peer, Purpose purpose) const;

@@ -65,7 +65,8 @@ std::vector<int> control_neighbours(int rank, const std::vector<int>& hosts) {
 Control::Control(const Directory& directory, Listener listener, SlotBytes slot_bytes)
     : directory_(directory),
       connector_(directory, directory.size() > 1 ? std::move(listener) : Listener(""),
-                 std::move(slot_bytes)) {
+                 std::move(slot_bytes)),
+      host_watch_(directory.network().host_timeout) {
   if (directory.size() > 1) thread_ = std::thread([this] { serve(); });
 }
 
@@ -166,10 +167,11 @@ void Control::serve() {
 
 void Control::step() {
   std::vector<pollfd> events;
-  std::vector<std::pair<int, Purpose>> calls;
-  Clock::duration longest = 1s;
+  std::vector<CallToMake> calls;
+  Clock::duration longest = HostWatch::kPause;
   {
     const std::lock_guard lock(mutex_);
+    look_for_lost_hosts();
     ask_awaited();
     reach_next_in_ring();
     sessions_.remove_if([](const Session& session) { return session.is_over; });
@@ -177,7 +179,7 @@ void Control::step() {
     if (awaited_ != kNobody) longest = kQuestionPause;
     calls.swap(calls_to_make_);
   }
-  for (const auto& [peer, purpose] : calls) connector_.call(peer, purpose);
+  for (const CallToMake& call : calls) connector_.call(call.peer, call.purpose, call.outlasts_cuts);
   if (connector_.is_calling()) longest = calls.empty() ? os::kNap : 0ms;
   const size_t work = events.size();
   events.push_back(work_.event());
@@ -198,7 +200,8 @@ void Control::step() {
 }
 
 void Control::call(int peer, Purpose purpose) {
-  calls_to_make_.emplace_back(peer, purpose);
+  // A rank is first watched during the join, where a missing route is a mistake in the set-up.
+  calls_to_make_.push_back({peer, purpose, purpose == Purpose::kData || !peers_[peer].is_watched});
   work_.wake();
 }
 
@@ -210,6 +213,7 @@ void Control::take(Connector::Outcome outcome) {
     if (outcome.purpose == Purpose::kData) peer.has_link_call_failed = true;
   }
   if (outcome.socket) {
+    if (directory_.is_remote(outcome.peer)) host_watch_.probe(outcome.socket);
     sessions_.push_back(
         {outcome.peer, NoticeStream(std::move(outcome.socket)), outcome.is_own_call});
     const NoticeStream& stream = sessions_.back().stream;
@@ -282,6 +286,23 @@ void Control::ask_awaited() {
   } else if (now - *to_awaited->asked > kAnswerTime) {
     wait_of_awaited_.reset();
   }
+}
+
+void Control::look_for_lost_hosts() {
+  const Clock::time_point now = Clock::now();
+  const Clock::time_point limit = host_watch_.look(now);
+  std::vector<int> silent = connector_.silent_since(limit);
+  for (const Session& session : sessions_) {
+    if (!session.is_over && directory_.is_remote(session.peer) &&
+        now - os::silence_of(session.stream.socket()) < limit) {
+      silent.push_back(session.peer);
+    }
+  }
+  for (const int peer : silent) peers_[peer].why_unreachable = "its host does not answer";
+  if (silent.empty() || has_failed()) return;
+  record_failure(text(directory_.host_name_of(silent.front()), " has not answered rank ",
+                      directory_.rank(), " for ", os::in_seconds(directory_.network().host_timeout),
+                      ". Check that host and the network, or raise NARROWCAST_HOST_TIMEOUT"));
 }
 
 // Ranks that have left can cut both the tree and the ring. But if each that has news tells the next

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "net/connector.h"
+#include "net/host_watch.h"
 #include "net/notices.h"
 
 namespace narrowcast::net {
@@ -31,8 +32,8 @@ struct Wait {
 };
 
 /// What a rank does whether or not it is in a call, on a thread of its own: it makes links when
-/// either end first needs them, passes on failures and deaths, and says what the rank waits for.
-/// News has sockets of its own, so it gets through when the links are full.
+/// either end first needs them, notices lost hosts, passes on failures and deaths, and says what
+/// the rank waits for. News has sockets of its own, so it gets through when the links are full.
 ///
 /// Any thread may call any method.
 class Control {
@@ -106,6 +107,12 @@ class Control {
     bool is_next_in_ring = false;
   };
 
+  struct CallToMake {
+    int peer;
+    Purpose purpose;
+    bool outlasts_cuts;
+  };
+
   void serve();
   void step();
 
@@ -116,6 +123,7 @@ class Control {
   void heed(Session& session, const Notice& notice);
   void ask_awaited();
   void reach_next_in_ring();
+  void look_for_lost_hosts();
   std::string status_for(int peer);
   void record_failure(const std::string& cause);
   void record_death(int rank);
@@ -129,7 +137,8 @@ class Control {
   mutable std::mutex mutex_;
   std::map<int, Peer> peers_;
   std::list<Session> sessions_;
-  std::vector<std::pair<int, Purpose>> calls_to_make_;
+  std::vector<CallToMake> calls_to_make_;
+  HostWatch host_watch_;
   int awaited_ = kNobody;
   Wait own_wait_;
   std::optional<Wait> wait_of_awaited_;

@@ -33,6 +33,16 @@ std::string key_of(const Contact& contact, const Network& network) {
 
 }  // namespace
 
+std::string list_ranks(const std::vector<int>& ranks) {
+  constexpr size_t kMostListed = 16;
+  std::string list = ranks.size() == 1 ? "rank " : "ranks ";
+  for (size_t i = 0; i < std::min(ranks.size(), kMostListed); ++i) {
+    list += text(i == 0 ? "" : ", ", ranks[i]);
+  }
+  if (ranks.size() > kMostListed) list += text(" and ", ranks.size() - kMostListed, " more");
+  return list;
+}
+
 Port::Port(const Network& network)
     : contact(new_contact(network)), listener(key_of(contact, network)) {
   const bool has_token = !network.token.empty();
@@ -73,6 +83,14 @@ std::string Directory::name_of(int peer) const {
   return text("rank ", peer, " (",
               shares_memory(rank_, peer) ? "shm" : "tcp, " + endpoint_of(peer).host, ", pid ",
               contacts_[peer].process, ")");
+}
+
+std::string Directory::host_name_of(int peer) const {
+  std::vector<int> ranks;
+  for (int rank = 0; rank < size(); ++rank) {
+    if (hosts_[rank] == hosts_[peer]) ranks.push_back(rank);
+  }
+  return text("the host of ", list_ranks(ranks), " (", endpoint_of(peer).host, ")");
 }
 
 std::string Directory::place_of(int peer) const {

@@ -14,6 +14,10 @@
 namespace narrowcast::net {
 
 inline constexpr int kMostRanks = 4096;
+inline constexpr std::chrono::seconds kUsualHostTimeout{15};
+
+/// "rank 2" or "ranks 2, 5, 7".
+std::string list_ranks(const std::vector<int>& ranks);
 
 /// For the message when a process runs out. A peer costs up to three at once: its call, this rank's
 /// call that crosses it, and its questions about a long wait.
@@ -41,6 +45,8 @@ struct Network {
   std::string rendezvous_host;
   /// Ranks that differ in this count as on different hosts.
   std::string host_id;
+  /// A host that answers nothing for this long is lost.
+  os::Clock::duration host_timeout = kUsualHostTimeout;
 };
 
 /// How to reach one rank. Plain data, which travels as it is.
@@ -79,9 +85,13 @@ class Directory {
   const std::vector<int>& hosts() const { return hosts_; }
 
   bool shares_memory(int a, int b) const;
+  bool is_remote(int peer) const { return hosts_[peer] != hosts_[rank_]; }
 
   /// For messages: "rank 2 (tcp, 10.0.0.2, pid 4711)".
   std::string name_of(int peer) const;
+
+  /// For messages: "the host of ranks 2, 3 (10.0.0.2)".
+  std::string host_name_of(int peer) const;
 
   /// For messages: where this rank calls it.
   std::string place_of(int peer) const;

@@ -74,6 +74,9 @@ class Dialer {
   /// What to wait for, but no longer than a nap, before advancing again.
   pollfd event() const;
 
+  /// Whether the listener's kernel has taken the call.
+  bool is_connected() const { return static_cast<bool>(socket_); }
+
  private:
   /// Returns whether the handshake is done. Throws `SystemError` if the listener hangs up.
   bool hear();

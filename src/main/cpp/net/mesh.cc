@@ -37,6 +37,9 @@ constexpr milliseconds kGraceAfterDeath{400};
 /// After this long, a rank asks the one that it waits for what that one is doing.
 constexpr milliseconds kLongWait{100};
 
+/// A waiting rank that has not run for this long was stopped.
+constexpr milliseconds kLongestAbsence{500};
+
 /// How long the reason for a broken link may lag behind the break: news passes from rank to rank.
 milliseconds reason_lag(int size) { return milliseconds(std::min(200 + 5 * size, 700)); }
 
@@ -116,7 +119,8 @@ bool Mesh::yield_until(const std::function<bool()>& is_ready, Clock::time_point 
 }
 
 void Mesh::sleep_until(const std::function<bool()>& is_ready, Clock::time_point start) {
-  const Deadline deadline{start + timeout_};
+  Deadline deadline{start + timeout_};
+  Clock::time_point last_awake = start;
   bool is_long = false;
   while (!look(is_ready)) {
     const std::vector<Stall> stalls = stalls_;
@@ -131,6 +135,9 @@ void Mesh::sleep_until(const std::function<bool()>& is_ready, Clock::time_point 
     if (look(is_ready)) break;
 
     const Clock::time_point now = Clock::now();
+    // A job that is suspended as a whole has not waited for anybody in that time.
+    const Clock::duration away = now - std::exchange(last_awake, now);
+    if (away > kLongestAbsence) deadline.time += away;
     stop_if_asked(now);
     if (stalls_.empty() || stalls_ != stalls) continue;
     const Stall awaited = stalls.back();

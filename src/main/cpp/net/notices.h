@@ -59,6 +59,7 @@ class NoticeStream {
     }
   }
 
+  const os::Descriptor& socket() const { return socket_; }
   bool has_ended() const { return has_ended_; }
   pollfd event() const { return {socket_.get(), POLLIN, 0}; }
 

@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
@@ -93,12 +94,30 @@ Descriptor accept_from(const Descriptor& listener) {
   return accepted;
 }
 
+void keep_probing(const Descriptor& socket, std::chrono::seconds interval) {
+  constexpr int kLongestInterval = 32'767;
+  constexpr int kMostProbes = 127;
+  const auto seconds = static_cast<int>(std::min<int64_t>(interval.count(), kLongestInterval));
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, seconds);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, kMostProbes);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+Clock::duration silence_of(const Descriptor& socket) {
+  tcp_info info{};
+  socklen_t length = sizeof info;
+  getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &length);
+  return std::chrono::milliseconds(info.tcpi_last_ack_recv);
+}
+
 Descriptor Connecting::advance() {
-  for (;; ++tried_) {
+  // A fresh attempt also spares the wait for the kernel's next one, which comes ever later.
+  for (;; tried_ = (tried_ + 1) % addresses_.size()) {
     const bool is_last = tried_ + 1 == addresses_.size();
     try {
       if (is_connected()) return std::move(socket_);
-      if (is_last || Clock::now() < turn_end_) return {};
+      if (Clock::now() < turn_end_) return {};
     } catch (const SystemError& error) {
       if (is_last) throw;
       NARROWCAST_LOG(kDebug, kJoin, -1) << addresses_[tried_].to_string() << ": " << error.what();

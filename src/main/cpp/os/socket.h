@@ -23,12 +23,20 @@ Descriptor listen_at(const Address& address);
 /// Returns the next waiting connection, or an empty descriptor.
 Descriptor accept_from(const Descriptor& listener);
 
+/// Has the kernel ask the other end of an idle TCP connection for a sign of life at this interval.
+/// That end's kernel answers, however busy its process is.
+void keep_probing(const Descriptor& socket, std::chrono::seconds interval);
+
+/// How long ago the other end of a TCP connection last acknowledged anything.
+Clock::duration silence_of(const Descriptor& socket);
+
 /// A connection to the first of some addresses that answers, while it is being made.
 class Connecting {
  public:
   explicit Connecting(std::vector<Address> addresses) : addresses_(std::move(addresses)) {}
 
-  /// Returns the socket once it is connected. Throws the last address's error if none answers.
+  /// Returns the socket once it is connected. Throws the last address's error if that refuses. If
+  /// it is silent, they all get another turn.
   Descriptor advance();
 
   /// What to wait for, but no longer than a nap, before advancing again.

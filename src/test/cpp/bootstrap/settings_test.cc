@@ -96,6 +96,10 @@ TEST(Settings, BadValuesAreNamed) {
   expect_refusal("NARROWCAST_RANK=1 NARROWCAST_SIZE=1", "has ranks 0 to 0");
   expect_refusal("NARROWCAST_RANK=0 NARROWCAST_SIZE=2 NARROWCAST_RENDEZVOUS=host", "\"host\"");
   expect_refusal("NARROWCAST_TIMEOUT=5m", "\"5m\"");
+  expect_refusal("NARROWCAST_HOST_TIMEOUT=soon", "NARROWCAST_HOST_TIMEOUT is \"soon\"");
+  expect_refusal("NARROWCAST_HOST_TIMEOUT=2", "at least 3");
+  EXPECT_EQ(resolve_with("NARROWCAST_HOST_TIMEOUT=4.5").host_timeout,
+            std::chrono::milliseconds(4500));
   expect_refusal("NARROWCAST_TRANSPORT=udp", "auto, shm, tcp or nccl");
   EXPECT_EQ(resolve_with("NARROWCAST_TIMEOUT=0.25").timeout, std::chrono::milliseconds(250));
 }

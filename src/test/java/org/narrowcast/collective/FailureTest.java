@@ -100,6 +100,23 @@ class FailureTest {
   }
 
   @Test
+  void aJobThatIsSuspendedPastItsTimeoutGoesOn() throws Exception {
+    try (Job job = Job.onLoopback(2, "tcp")) {
+      job.all("join 60");
+      job.all("join 3");
+      job.tell("sum 1000", 0);
+      Thread.sleep(300);
+      String both = job.process(0).pid() + " " + job.process(1).pid();
+      assertThat(Job.succeeds("kill -STOP " + both)).isTrue();
+      Thread.sleep(3500);
+      assertThat(Job.succeeds("kill -CONT " + both)).isTrue();
+      Thread.sleep(200);
+      job.tell("sum 1000", 1);
+      job.expectOk(0, 1);
+    }
+  }
+
+  @Test
   void ranksThatWaitForEachOtherAreToldSoAndSleepMeanwhile() throws Exception {
     try (Job job = Job.onLoopback(2, "shm")) {
       job.all("join 60");

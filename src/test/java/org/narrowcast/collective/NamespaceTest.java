@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -44,25 +45,7 @@ class NamespaceTest {
   })
   void hostsMixTransportsAndACutCableEndsAtTheTimeout(String address, String near, String far)
       throws Exception {
-    for (int host = 0; host < 2; host++) {
-      String command = "ip -n %s%d address add %s dev cable";
-      assumeTrue(Job.succeeds(command.formatted(PREFIX, host, address.formatted(host + 1))));
-    }
-    try (Job job = new Job()) {
-      for (int rank = 0; rank < 3; rank++) {
-        job.start(
-            List.of("ip", "netns", "exec", PREFIX + rank / 2),
-            Map.of(
-                "NARROWCAST_RANK",
-                "" + rank,
-                "NARROWCAST_SIZE",
-                "3",
-                "NARROWCAST_RENDEZVOUS",
-                rank < 2 ? near : far,
-                "NARROWCAST_TOKEN",
-                "open sesame"));
-      }
-      job.expectOk(0, 1, 2);
+    try (Job job = start(address, near, far, 15)) {
       job.all("join 60");
       job.all("sum 1000003");
       job.tell("shared", 0, 2);
@@ -76,6 +59,75 @@ class NamespaceTest {
       job.expectFailure(new int[] {0, 1}, since, 2500, "timed out", "Check that rank 2");
       job.expectFailure(new int[] {2}, since, 2500, "rank 2 timed out");
     }
+  }
+
+  @Test
+  void aStoppedRankIsNoLostHostButOneThatHearsNothingIs() throws Exception {
+    try (Job job = start(4)) {
+      job.all("join 600");
+      job.tell("sum 1000", 0, 1);
+      assertThat(Job.succeeds("kill -STOP " + job.process(2).pid())).isTrue();
+      Thread.sleep(5000);
+      assertThat(Job.succeeds("kill -CONT " + job.process(2).pid())).isTrue();
+      job.tell("sum 1000", 2);
+      job.expectOk(0, 1, 2);
+
+      job.all("loop");
+      // What the first host sends now goes to an address that nobody has.
+      ip(0, "neighbour replace 10.9.0.2 lladdr 02:00:00:00:00:01 nud permanent dev cable");
+      long since = System.currentTimeMillis();
+      job.expectFailure(new int[] {0, 1}, since, 4000, "has not answered", "for 4 s");
+      job.expectFailure(new int[] {2}, since, 4000, "the host of ranks 0, 1 (10.9.0.1)");
+    }
+  }
+
+  @Test
+  void aShortCutIsSurvivedAndAnIdleHostThatVanishesIsNamed() throws Exception {
+    try (Job job = start(9)) {
+      job.all("join 600");
+      ip(1, "link set cable down");
+      // The first call has to make its links, too.
+      job.tell("sum 1000003", 0, 1, 2);
+      Thread.sleep(3000);
+      ip(1, "link set cable up");
+      job.expectOk(0, 1, 2);
+
+      ip(1, "link set cable down");
+      long since = job.tell("call receive", 0);
+      job.expectFailure(
+          new int[] {0}, since, 9000, "the host of rank 2 (10.9.0.2) has not answered");
+    }
+  }
+
+  private static Job start(int hostTimeout) throws Exception {
+    return start("10.9.0.%d/24", "10.9.0.1:29500", "10.9.0.1:29500", hostTimeout);
+  }
+
+  /** Starts two ranks on the first host and one on the second. */
+  private static Job start(String address, String near, String far, int hostTimeout)
+      throws Exception {
+    for (int host = 0; host < 2; host++) {
+      String command = "ip -n %s%d address add %s dev cable";
+      assumeTrue(Job.succeeds(command.formatted(PREFIX, host, address.formatted(host + 1))));
+    }
+    Job job = new Job();
+    for (int rank = 0; rank < 3; rank++) {
+      job.start(
+          List.of("ip", "netns", "exec", PREFIX + rank / 2),
+          Map.of(
+              "NARROWCAST_RANK",
+              "" + rank,
+              "NARROWCAST_SIZE",
+              "3",
+              "NARROWCAST_RENDEZVOUS",
+              rank < 2 ? near : far,
+              "NARROWCAST_HOST_TIMEOUT",
+              "" + hostTimeout,
+              "NARROWCAST_TOKEN",
+              "open sesame"));
+    }
+    job.expectOk(0, 1, 2);
+    return job;
   }
 
   private static void ip(int host, String command) throws Exception {

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include "os/socket.h"
+
+namespace narrowcast::net {
+
+/// Decides when another host has been silent for too long. The signs of life come from that host's
+/// kernel, so a rank that is slow or stopped does not count as lost.
+class HostWatch {
+ public:
+  /// The longest time between two looks of a thread that runs.
+  static constexpr std::chrono::milliseconds kPause{250};
+
+  explicit HostWatch(os::Clock::duration timeout)
+      : timeout_(timeout),
+        probe_interval_(std::max(std::chrono::floor<std::chrono::seconds>(timeout / 15),
+                                 std::chrono::seconds(1))) {}
+
+  /// Makes a connection to another host show signs of life while it is idle.
+  void probe(const os::Descriptor& socket) const { os::keep_probing(socket, probe_interval_); }
+
+  /// Returns the time since which a host must have answered.
+  os::Clock::time_point look(os::Clock::time_point now) {
+    // This machine may have been suspended with the others, so they get a chance to answer first.
+    if (now - std::exchange(last_look_, now) > 4 * kPause)
+      excused_until_ = now + 2 * probe_interval_;
+    // The rest of the timeout is for the next look, and for the news to spread.
+    return now < excused_until_ ? os::Clock::time_point::min() : now - (timeout_ - 2 * kPause);
+  }
+
+ private:
+  os::Clock::duration timeout_;
+  std::chrono::seconds probe_interval_;
+  os::Clock::time_point last_look_ = os::Clock::now();
+  os::Clock::time_point excused_until_;
+};
+
+}  // namespace narrowcast::net
