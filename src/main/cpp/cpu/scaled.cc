@@ -257,7 +257,7 @@ class Pipeline {
   }
 
   void apply_scales(const ScaledData& input, const Run& run, float* values) const {
-    float scales[kRun];
+    float scales[kRun] = {};
     const int64_t block = from_.block.columns;
     const int64_t head = load_scales(input, run, scales);
     if (any_is_huge(scales, 1 + divide_up(run.count - head, block))) {
