@@ -64,24 +64,8 @@ class WireBetweenHostsTest {
   @ValueSource(booleans = {false, true})
   void errorFeedbackMakesTheMeanOfManyCallsTrue(boolean averages) {
     int count = 20_001;
-    int calls = 50;
-    Reduction reduction =
-        (averages ? Reduction.avg() : Reduction.sum()).wire(Quantization.parse("e4m3fn/128"));
     float[] mean = new float[count];
-    World.onHosts(
-        "abaab",
-        world -> {
-          float[] mine = Samples.floats(world.rank(), count);
-          try (Tensor residual = Samples.zeros(FLOAT32, count)) {
-            for (int call = 0; call < calls; call++) {
-              float[] values = mine.clone();
-              world.allReduce(values, reduction, residual);
-              for (int i = 0; i < count && world.rank() == 0; i++) {
-                mean[i] += values[i] * (averages ? 5 : 1) / calls;
-              }
-            }
-          }
-        });
+    World.onHosts("abaab", world -> WireTest.addMeanSumWithFeedback(world, averages, mean));
     // One call alone is off by 3%.
     assertThat(distance(mean, Samples.sum(5, count))).isLessThan(0.002);
   }

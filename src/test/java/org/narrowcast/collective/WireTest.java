@@ -115,9 +115,6 @@ class WireTest {
   @ValueSource(booleans = {false, true})
   void errorFeedbackMakesTheMeanOfManyCallsTrue(boolean averages) {
     int count = 70_001;
-    int calls = 50;
-    Reduction reduction =
-        (averages ? Reduction.avg() : Reduction.sum()).wire(Quantization.parse("e4m3fn/128"));
     float[] truth = Samples.sum(3, count);
     float[][] totals = new float[2][count];
     for (int run = 0; run < 2; run++) {
@@ -127,18 +124,7 @@ class WireTest {
           3,
           run == 0 ? Links.SHM : Links.TCP,
           builder -> builder.algorithm(algorithm),
-          world -> {
-            float[] mine = Samples.floats(world.rank(), count);
-            try (Tensor residual = Samples.zeros(FLOAT32, count)) {
-              for (int call = 0; call < calls; call++) {
-                float[] values = mine.clone();
-                world.allReduce(values, reduction, residual);
-                for (int i = 0; i < count && world.rank() == 0; i++) {
-                  total[i] += values[i] * (averages ? 3 : 1) / calls;
-                }
-              }
-            }
-          });
+          world -> addMeanSumWithFeedback(world, averages, total));
     }
     assertArrayEquals(totals[0], totals[1], "the bits depend on the algorithm");
     // One call alone is off by 3%.
@@ -186,6 +172,25 @@ class WireTest {
       assertThatThrownBy(() -> alone.allReduce(floats, INT8_SUM, floats))
           .hasMessageContaining("overlaps");
       alone.allReduce(new float[300_000], blocks.apply(131072));
+    }
+  }
+
+  /**
+   * Reduces the same values 50 times with one residual. Rank 0 adds their mean sum to {@code mean}.
+   */
+  static void addMeanSumWithFeedback(Communicator world, boolean averages, float[] mean) {
+    int calls = 50;
+    Reduction reduction =
+        (averages ? Reduction.avg() : Reduction.sum()).wire(Quantization.parse("e4m3fn/128"));
+    float[] mine = Samples.floats(world.rank(), mean.length);
+    try (Tensor residual = Samples.zeros(FLOAT32, mean.length)) {
+      for (int call = 0; call < calls; call++) {
+        float[] values = mine.clone();
+        world.allReduce(values, reduction, residual);
+        for (int i = 0; i < mean.length && world.rank() == 0; i++) {
+          mean[i] += values[i] * (averages ? world.size() : 1) / calls;
+        }
+      }
     }
   }
 
