@@ -26,6 +26,10 @@ record HeapArray(Object array, DataType type, long count) {
     return new HeapArray(values, DataType.FLOAT64, values.length);
   }
 
+  static HeapArray of(int[] values) {
+    return new HeapArray(values, DataType.INT32, values.length);
+  }
+
   static HeapArray of(long[] values) {
     return new HeapArray(values, DataType.INT64, values.length);
   }
@@ -50,6 +54,11 @@ record HeapArray(Object array, DataType type, long count) {
           tensor + " needs " + length + " entries, too many for a Java array; read it in slices");
     }
     return (int) length;
+  }
+
+  /** Returns a copy on the CPU, of the array's own type. */
+  Tensor toTensor() {
+    return Tensor.zeros(type, Device.CPU, count).filled(this::castTo);
   }
 
   void castTo(HeapArray output, Cast cast) {

@@ -3,6 +3,7 @@ package org.narrowcast;
 import static java.util.Objects.requireNonNull;
 
 import java.math.BigDecimal;
+import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
@@ -59,12 +60,42 @@ public final class Tensor extends MemoryHolder implements AutoCloseable {
 
   /** Returns a float32 tensor on the CPU with a copy of the values. */
   public static Tensor of(float... values) {
-    return zeros(DataType.FLOAT32, Device.CPU, values.length).filled(it -> it.copyFrom(values));
+    return HeapArray.of(values).toTensor();
   }
 
   /** Returns a float64 tensor on the CPU with a copy of the values. */
   public static Tensor of(double... values) {
-    return zeros(DataType.FLOAT64, Device.CPU, values.length).filled(it -> it.copyFrom(values));
+    return HeapArray.of(values).toTensor();
+  }
+
+  /** Returns an int32 tensor on the CPU with a copy of the array. {@code of(1, 2)} is float32. */
+  public static Tensor of(int[] values) {
+    return HeapArray.of(values).toTensor();
+  }
+
+  /** Returns an int64 tensor on the CPU with a copy of the array. */
+  public static Tensor of(long[] values) {
+    return HeapArray.of(values).toTensor();
+  }
+
+  /**
+   * Returns a tensor on the CPU with a copy of a buffer's floats, doubles, shorts, ints or longs,
+   * from its position, which stays, to its limit. The buffer may have either byte order.
+   */
+  public static Tensor of(Buffer values) {
+    return Buffers.copyOf(values, Buffers.typeOf(values), values.remaining());
+  }
+
+  /**
+   * Returns a tensor on the CPU with a copy of a heap or direct buffer's bytes, from its position,
+   * which stays, to its limit.
+   *
+   * @throws IllegalArgumentException if the type is wider than a byte, and the buffer's {@link
+   *     ByteBuffer#order()} is not little-endian. Java's default is big-endian.
+   */
+  public static Tensor of(ByteBuffer bytes, DataType type) {
+    requireByteOrderFits(bytes.order() == ByteOrder.BIG_ENDIAN, type);
+    return Buffers.copyOf(bytes, type, elementsIn(8L * bytes.remaining(), type));
   }
 
   /**
@@ -81,7 +112,8 @@ public final class Tensor extends MemoryHolder implements AutoCloseable {
   public static Tensor wrap(ByteBuffer direct, DataType type) {
     if (!direct.isDirect()) {
       throw new IllegalArgumentException(
-          "a heap buffer can move, so it cannot be wrapped; use ByteBuffer.allocateDirect or copyFrom");
+          "a heap buffer can move, so it cannot be wrapped; use ByteBuffer.allocateDirect, or copy"
+              + " it with Tensor.of");
     }
     long[] shape = {elementsIn(8L * direct.remaining(), type)};
     requireByteOrderFits(direct.order() == ByteOrder.BIG_ENDIAN, type);
@@ -249,6 +281,11 @@ public final class Tensor extends MemoryHolder implements AutoCloseable {
     HeapArray.of(values).castTo(parts());
   }
 
+  /** Casts the values into this tensor. */
+  public void copyFrom(int[] values) {
+    HeapArray.of(values).castTo(parts());
+  }
+
   /** Casts the values into this tensor. For all of uint64, write to its {@link #view} as int64. */
   public void copyFrom(long[] values) {
     HeapArray.of(values).castTo(parts());
@@ -279,6 +316,11 @@ public final class Tensor extends MemoryHolder implements AutoCloseable {
   }
 
   /** Casts the elements into an array of their number. */
+  public void copyTo(int[] values) {
+    HeapArray.of(values).castFrom(parts());
+  }
+
+  /** Casts the elements into an array of their number. */
   public void copyTo(long[] values) {
     HeapArray.of(values).castFrom(parts());
   }
@@ -298,6 +340,13 @@ public final class Tensor extends MemoryHolder implements AutoCloseable {
   /** Returns the elements cast to float64. */
   public double[] toDoubleArray() {
     double[] values = new double[HeapArray.lengthFor(this, parts().count)];
+    copyTo(values);
+    return values;
+  }
+
+  /** Returns the elements cast to int32. */
+  public int[] toIntArray() {
+    int[] values = new int[HeapArray.lengthFor(this, parts().count)];
     copyTo(values);
     return values;
   }

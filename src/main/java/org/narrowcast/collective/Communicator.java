@@ -114,28 +114,37 @@ public final class Communicator implements AutoCloseable {
 
   /** Reduces an array where it lies. Other ranks may pass a float32 tensor. */
   public void allReduce(float[] data, Reduction reduction) {
-    requireNonNull(reduction, "reduction");
-    if (dispatcher.isAlwaysNative) {
-      comm.allReduceArray(data, data.length, DataType.FLOAT32, reduction, null);
-      return;
-    }
-    try (Tensor copy = Tensor.of(data)) {
-      allReduce(copy, reduction);
-      copy.copyTo(data);
-    }
+    ArrayCalls.FLOATS.allReduce(dispatcher, data, reduction);
   }
 
   /** Reduces an array where it lies. Other ranks may pass a float64 tensor. */
   public void allReduce(double[] data, Reduction reduction) {
-    requireNonNull(reduction, "reduction");
-    if (dispatcher.isAlwaysNative) {
-      comm.allReduceArray(data, data.length, DataType.FLOAT64, reduction, null);
-      return;
-    }
-    try (Tensor copy = Tensor.of(data)) {
-      allReduce(copy, reduction);
-      copy.copyTo(data);
-    }
+    ArrayCalls.DOUBLES.allReduce(dispatcher, data, reduction);
+  }
+
+  /** Reduces an array where it lies. Other ranks may pass an int32 tensor. */
+  public void allReduce(int[] data, Reduction reduction) {
+    ArrayCalls.INTS.allReduce(dispatcher, data, reduction);
+  }
+
+  /** Reduces an array where it lies. Other ranks may pass an int64 tensor. */
+  public void allReduce(long[] data, Reduction reduction) {
+    ArrayCalls.LONGS.allReduce(dispatcher, data, reduction);
+  }
+
+  /** Returns the reduction of every rank's value. */
+  public float allReduce(float value, Reduction reduction) {
+    return ArrayCalls.FLOATS.allReduce(dispatcher, new float[] {value}, reduction)[0];
+  }
+
+  /** Returns the reduction of every rank's value. */
+  public double allReduce(double value, Reduction reduction) {
+    return ArrayCalls.DOUBLES.allReduce(dispatcher, new double[] {value}, reduction)[0];
+  }
+
+  /** Returns the reduction of every rank's integer, in 64 bits. An average is truncated. */
+  public long allReduce(long value, Reduction reduction) {
+    return ArrayCalls.LONGS.allReduce(dispatcher, new long[] {value}, reduction)[0];
   }
 
   /**
@@ -220,6 +229,31 @@ public final class Communicator implements AutoCloseable {
   /** Replaces {@code data} on every rank with the root's. */
   public void broadcast(Tensor data, int root) {
     broadcast(data, data, root);
+  }
+
+  /** Replaces an array on every rank with the root's. Other ranks may pass a float32 tensor. */
+  public void broadcast(float[] data, int root) {
+    ArrayCalls.FLOATS.broadcast(dispatcher, data, root);
+  }
+
+  /** Replaces an array on every rank with the root's. Other ranks may pass a float64 tensor. */
+  public void broadcast(double[] data, int root) {
+    ArrayCalls.DOUBLES.broadcast(dispatcher, data, root);
+  }
+
+  /** Replaces an array on every rank with the root's. Other ranks may pass an int32 tensor. */
+  public void broadcast(int[] data, int root) {
+    ArrayCalls.INTS.broadcast(dispatcher, data, root);
+  }
+
+  /** Replaces an array on every rank with the root's. Other ranks may pass an int64 tensor. */
+  public void broadcast(long[] data, int root) {
+    ArrayCalls.LONGS.broadcast(dispatcher, data, root);
+  }
+
+  /** Replaces an array on every rank with the root's. Other ranks may pass an int8 tensor. */
+  public void broadcast(byte[] data, int root) {
+    ArrayCalls.BYTES.broadcast(dispatcher, data, root);
   }
 
   /** Copies the root's input to every rank's output. The others' inputs may be null. */
@@ -341,9 +375,22 @@ public final class Communicator implements AutoCloseable {
 
   /** Starts {@link #allReduce(float[], Reduction)} as {@link #async} does. */
   public CompletableFuture<@Nullable Void> allReduceAsync(float[] data, Reduction reduction) {
-    requireNonNull(data, "data");
-    requireNonNull(reduction, "reduction");
-    return async(self -> self.allReduce(data, reduction));
+    return ArrayCalls.FLOATS.allReduceAsync(dispatcher, data, reduction);
+  }
+
+  /** Starts {@link #allReduce(double[], Reduction)} as {@link #async} does. */
+  public CompletableFuture<@Nullable Void> allReduceAsync(double[] data, Reduction reduction) {
+    return ArrayCalls.DOUBLES.allReduceAsync(dispatcher, data, reduction);
+  }
+
+  /** Starts {@link #allReduce(int[], Reduction)} as {@link #async} does. */
+  public CompletableFuture<@Nullable Void> allReduceAsync(int[] data, Reduction reduction) {
+    return ArrayCalls.INTS.allReduceAsync(dispatcher, data, reduction);
+  }
+
+  /** Starts {@link #allReduce(long[], Reduction)} as {@link #async} does. */
+  public CompletableFuture<@Nullable Void> allReduceAsync(long[] data, Reduction reduction) {
+    return ArrayCalls.LONGS.allReduceAsync(dispatcher, data, reduction);
   }
 
   /**

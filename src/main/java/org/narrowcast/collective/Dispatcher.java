@@ -12,9 +12,9 @@ import org.narrowcast.Tensor;
 final class Dispatcher {
   final AlgorithmChoices choices;
   final boolean isAlwaysNative;
+  final NativeCommunicator comm;
 
   private final Communicator world;
-  private final NativeCommunicator comm;
   // Guarded by the communicator's turn.
   private boolean isInAlgorithm;
 
