@@ -58,7 +58,7 @@ final class Bucket implements AutoCloseable {
     return reduction.wire() == null ? member.type() : DataType.FLOAT32;
   }
 
-  /** Replaces each member with its reduction over all ranks. */
+  /** Reduces a copy of the members over all ranks. */
   void allReduce(Communicator world) {
     forEachMember((array, slot) -> DjlTensors.read(array, slot::copyFrom));
     if (residual == null) {
@@ -66,6 +66,10 @@ final class Bucket implements AutoCloseable {
     } else {
       world.allReduce(fused, reduction, residual);
     }
+  }
+
+  /** Replaces each member with its reduction. */
+  void writeBack() {
     forEachMember((array, slot) -> DjlTensors.update(array, target -> target.copyFrom(slot)));
   }
 

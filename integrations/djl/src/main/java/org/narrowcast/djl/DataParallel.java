@@ -3,18 +3,23 @@ package org.narrowcast.djl;
 import static java.util.Objects.requireNonNull;
 
 import ai.djl.ndarray.NDArray;
+import ai.djl.ndarray.NDList;
 import ai.djl.ndarray.NDManager;
 import ai.djl.nn.Parameter;
 import ai.djl.nn.ParameterList;
 import ai.djl.training.GradientCollector;
 import ai.djl.training.Trainer;
 import ai.djl.training.dataset.RandomAccessDataset;
+import ai.djl.training.listener.TrainingListener;
 import ai.djl.translate.TranslateException;
 import ai.djl.util.Pair;
+import ai.djl.util.RandomUtils;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.OptionalLong;
 import java.util.stream.LongStream;
+import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.Quantization;
 import org.narrowcast.Reduction;
@@ -26,41 +31,58 @@ import org.narrowcast.collective.Communicator;
  * <pre>{@code
  * try (DataParallel parallel =
  *     DataParallel.builder(trainer, world).wire(Quantization.parse("int8/128")).open()) {
- *   for (Batch batch : trainer.iterateDataset(parallel.shard(dataset))) {
- *     EasyTrain.trainBatch(trainer, batch);
- *     parallel.step();   // in place of trainer.step()
- *     batch.close();
- *   }
+ *   EasyTrain.fit(trainer, epochs, parallel.shard(training), parallel.shard(validation));
  * }
  * }</pre>
  *
- * <p>The ranks start from rank 0's weights and apply the same averaged gradients, so with the same
+ * <p>While this is open, {@link Trainer#step} first averages the gradients over the ranks, and the
+ * evaluations of each epoch cover them all. The ranks start from rank 0's weights, so with the same
  * optimizer their weights stay bit-identical. Every rank must take the same number of steps. An
  * instance is for one thread. DJL allows one gradient collector in a JVM, so give each rank its
  * own.
  */
 public final class DataParallel implements AutoCloseable {
   /** Ranks that are threads of one JVM must take turns with its one gradient collector. */
-  static final Object COLLECTOR_LOCK = new Object();
+  private static final Object COLLECTOR_LOCK = new Object();
 
+  /** What is known of the gradients since the last update. */
+  private enum Gradients {
+    LOCAL,
+    /** They were averaged, but the caller has had them since. */
+    AVERAGED,
+    IDENTICAL
+  }
+
+  private final PrivateField<Trainer, List<TrainingListener>> listeners =
+      new PrivateField<>(Trainer.class, "listeners");
   private final Trainer trainer;
   private final Communicator world;
+  private final StepHook hook;
+  private final List<TrainingListener> ownListeners;
   private final ParameterList parameters;
   private final List<Boolean> trained;
   private final List<Bucket> buckets = new ArrayList<>();
+  private Gradients state = Gradients.LOCAL;
+  private long steps;
+  private boolean closed;
 
   private DataParallel(Builder settings) {
     trainer = settings.trainer;
     world = settings.world;
+    hook = new StepHook(trainer, this::beforeUpdate);
+    ownListeners = listeners.get(trainer);
     parameters = trainer.getModel().getBlock().getParameters();
     trained = whichAreTrained();
     Agreement.require(world, "model", describeParameters());
     Agreement.require(world, "exchange of gradients", settings.describe());
+    Agreement.require(world, "evaluation", SharedMetrics.describe(trainer, ownListeners));
     createGradients();
     for (Parameter parameter : parameters.values()) {
-      DjlTensors.update(parameter.getArray(), weights -> world.broadcast(weights, 0));
+      DjlTensors.update(hook.arrayOf(parameter), weights -> world.broadcast(weights, 0));
     }
     fillBuckets(settings);
+    hook.install();
+    listeners.set(trainer, SharedMetrics.among(ownListeners, this::sumOverRanks));
   }
 
   /** Starts the settings for an initialized trainer with one device. */
@@ -69,45 +91,122 @@ public final class DataParallel implements AutoCloseable {
   }
 
   /**
-   * Returns this rank's share of a dataset that all ranks have: records {@code rank}, {@code rank +
-   * size} and so on. So that the shares are equal, the last few may wrap round to the first
-   * records. Every rank must call it.
+   * Returns this rank's share of a dataset that all ranks have. Each pass deals the records to the
+   * ranks in turn: in a new order if the dataset's sampler shuffles, and otherwise in their own. So
+   * that the shares are equal, the last few may wrap round to the first records. Every rank must
+   * call it.
    *
    * @throws IllegalArgumentException if the ranks' datasets differ in size
    */
   public RandomAccessDataset shard(RandomAccessDataset dataset)
       throws IOException, TranslateException {
     dataset.prepare();
-    long records = dataset.size();
-    Agreement.require(world, "dataset", List.of(records + " records"));
-    long share = (records + world.size() - 1) / world.size();
-    return dataset.subDataset(
-        LongStream.range(0, share)
-            .mapToObj(i -> (i * world.size() + world.rank()) % records)
+    long mySeed = Shard.isShuffled(dataset) ? RandomUtils.nextInt(Integer.MAX_VALUE) : -1;
+    Agreement.require(world, "dataset", List.of(dataset.size() + " records"));
+    long seed = world.allGather(mySeed)[0];
+    return new Shard(
+        dataset,
+        seed < 0 ? OptionalLong.empty() : OptionalLong.of(seed),
+        () -> new Shard.Position(world.rank(), world.size(), steps));
+  }
+
+  /**
+   * Averages the gradients over the ranks now, so that the caller can look at them or change them
+   * before {@link #step} or {@link #skip}. Batch norm's running statistics are averaged too, and
+   * never compressed. Every rank must call it, or none.
+   *
+   * @throws IllegalStateException if a parameter was frozen or thawed since this was opened
+   */
+  public void average() {
+    requireUsable();
+    buckets.forEach(bucket -> bucket.allReduce(world));
+    buckets.forEach(Bucket::writeBack);
+    state = Gradients.AVERAGED;
+  }
+
+  /**
+   * Returns the gradients that the next step applies, in the order of the model's parameters. They
+   * may be changed in place. The caller closes the list, which leaves the trainer its gradients.
+   */
+  public NDList gradients() {
+    requireUsable();
+    return new NDList(
+        parameters.values().stream()
+            .filter(Parameter::requiresGradient)
+            .map(parameter -> hook.arrayOf(parameter).getGradient())
             .toList());
   }
 
   /**
-   * Averages the gradients over the ranks, and then calls {@link Trainer#step}. Batch norm's
-   * running statistics are averaged too, and never compressed.
-   *
-   * @throws IllegalStateException if a parameter was frozen or thawed since this was opened
+   * Does {@link #average}, and then updates the weights, as {@link Trainer#step} does while this is
+   * open. Gradients that were averaged already are averaged again only if they have come to differ
+   * between the ranks.
    */
   public void step() {
+    // Ahead of the trainer's check for gradients that are all zero, as one rank's own may be.
+    makeGradientsIdentical();
+    try {
+      trainer.step();
+    } finally {
+      state = Gradients.LOCAL;
+    }
+  }
+
+  /** Sets this rank's gradients to zero, also those that are NaN, in place of a step. */
+  public void skip() {
+    try (NDList gradients = gradients()) {
+      gradients.forEach(DjlTensors::clear);
+    }
+    state = Gradients.LOCAL;
+  }
+
+  /** Frees the buckets, and leaves the trainer to itself. It and the communicator stay open. */
+  @Override
+  public void close() {
+    if (!closed) {
+      closed = true;
+      hook.remove();
+      listeners.set(trainer, ownListeners);
+      buckets.forEach(Bucket::close);
+    }
+  }
+
+  private void beforeUpdate() {
+    makeGradientsIdentical();
+    state = Gradients.LOCAL;
+    steps++;
+  }
+
+  private void makeGradientsIdentical() {
+    if (state == Gradients.LOCAL || (state == Gradients.AVERAGED && !gradientsAgree())) {
+      average();
+    }
+    state = Gradients.IDENTICAL;
+  }
+
+  /** After {@link #average} the caller may have run another backward pass, or clipped unevenly. */
+  private boolean gradientsAgree() {
+    CRC32C checksum = new CRC32C();
+    try (NDList gradients = gradients()) {
+      gradients.forEach(gradient -> DjlTensors.addTo(checksum, gradient));
+    }
+    return LongStream.of(world.allGather(checksum.getValue())).distinct().count() == 1;
+  }
+
+  private double[] sumOverRanks(double[] mine) {
+    double[] sums = mine.clone();
+    world.allReduce(sums, Reduction.sum());
+    return sums;
+  }
+
+  private void requireUsable() {
+    if (closed) {
+      throw new IllegalStateException("this DataParallel is closed");
+    }
     if (!whichAreTrained().equals(trained)) {
       throw new IllegalStateException(
           "a parameter was frozen or thawed; close this DataParallel and open another");
     }
-    for (Bucket bucket : buckets) {
-      bucket.allReduce(world);
-    }
-    trainer.step();
-  }
-
-  /** Frees the buckets. The trainer and the communicator stay open. */
-  @Override
-  public void close() {
-    buckets.forEach(Bucket::close);
   }
 
   private List<Boolean> whichAreTrained() {
@@ -144,7 +243,7 @@ public final class DataParallel implements AutoCloseable {
         for (Parameter parameter : parameters.values()) {
           if (parameter.requiresGradient()) {
             try (NDManager scratch = trainer.getManager().newSubManager();
-                NDArray sum = parameter.getArray().sum()) {
+                NDArray sum = hook.arrayOf(parameter).sum()) {
               sum.attach(scratch);
               collector.backward(sum.mul(0));
             }
@@ -158,7 +257,7 @@ public final class DataParallel implements AutoCloseable {
     List<Bucket.Member> gradients = new ArrayList<>();
     List<Bucket.Member> statistics = new ArrayList<>();
     for (Parameter parameter : parameters.values()) {
-      NDArray array = parameter.getArray();
+      NDArray array = hook.arrayOf(parameter);
       if (parameter.requiresGradient()) {
         gradients.add(new Bucket.Member(array.size(), ArrayTypes.of(array), array::getGradient));
       } else if (parameter.getType() == Parameter.Type.RUNNING_MEAN
@@ -216,7 +315,8 @@ public final class DataParallel implements AutoCloseable {
      * Compares the ranks' models and gives them all rank 0's weights. Every rank must call it, with
      * no gradient collector open.
      *
-     * @throws IllegalArgumentException on every rank, if the models or the settings differ
+     * @throws IllegalArgumentException on every rank, if the models, the settings or the evaluators
+     *     differ
      */
     public DataParallel open() {
       if (errorFeedback && wire == null) {

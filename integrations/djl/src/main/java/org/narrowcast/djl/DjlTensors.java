@@ -7,7 +7,7 @@ import ai.djl.ndarray.types.Shape;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.function.Consumer;
-import org.narrowcast.DataType;
+import java.util.zip.Checksum;
 import org.narrowcast.Device;
 import org.narrowcast.Tensor;
 
@@ -89,6 +89,19 @@ public final class DjlTensors {
     }
   }
 
+  static void addTo(Checksum checksum, NDArray array) {
+    try (NDManager scratch = array.getManager().newSubManager()) {
+      checksum.update(bytesOf(aliasIn(scratch, array)));
+    }
+  }
+
+  /** Writes zeros, where DJL's own subtraction would keep a NaN. */
+  static void clear(NDArray array) {
+    try (Tensor zeros = Tensor.zeros(ArrayTypes.of(array), Device.CPU, array.size())) {
+      update(array, values -> values.copyFrom(zeros));
+    }
+  }
+
   /** The alias takes no part in autograd, and the copies that DJL makes of it end with scratch. */
   private static NDArray aliasIn(NDManager scratch, NDArray array) {
     if (array.isSparse()) {
@@ -106,15 +119,18 @@ public final class DjlTensors {
   }
 
   private static Tensor wrap(NDArray alias, boolean writable) {
-    DataType type = ArrayTypes.of(alias);
-    long size = type.byteSize(alias.size());
+    ByteBuffer bytes = bytesOf(alias);
+    ByteBuffer shared = writable ? bytes : bytes.asReadOnlyBuffer();
+    return Tensor.wrap(shared.order(ByteOrder.nativeOrder()), ArrayTypes.of(alias));
+  }
+
+  private static ByteBuffer bytesOf(NDArray alias) {
+    long size = ArrayTypes.of(alias).byteSize(alias.size());
     if (size > Integer.MAX_VALUE) {
       throw new UnsupportedOperationException(
           "the array %s takes %d bytes, but DJL hands out less than 2 GiB at once; split it"
               .formatted(alias.getShape(), size));
     }
-    ByteBuffer bytes = size == 0 ? ByteBuffer.allocateDirect(0) : alias.toByteBuffer(true);
-    ByteBuffer shared = writable ? bytes : bytes.asReadOnlyBuffer();
-    return Tensor.wrap(shared.order(ByteOrder.nativeOrder()), type);
+    return size == 0 ? ByteBuffer.allocateDirect(0) : alias.toByteBuffer(true);
   }
 }

@@ -1,50 +1,32 @@
 package org.narrowcast.djl;
 
-import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.assertj.core.api.Assertions.within;
+import static org.narrowcast.djl.Trainers.RATE;
+import static org.narrowcast.djl.Trainers.backward;
+import static org.narrowcast.djl.Trainers.linear;
+import static org.narrowcast.djl.Trainers.numbers;
+import static org.narrowcast.djl.Trainers.onRanks;
+import static org.narrowcast.djl.Trainers.parameterOf;
+import static org.narrowcast.djl.Trainers.perceptron;
+import static org.narrowcast.djl.Trainers.setKnownWeights;
+import static org.narrowcast.djl.Trainers.weightsOf;
 
-import ai.djl.Model;
 import ai.djl.ndarray.NDArray;
-import ai.djl.ndarray.NDArrays;
 import ai.djl.ndarray.NDList;
-import ai.djl.ndarray.NDManager;
-import ai.djl.ndarray.types.Shape;
-import ai.djl.nn.Activation;
-import ai.djl.nn.Block;
 import ai.djl.nn.Parameter;
-import ai.djl.nn.SequentialBlock;
-import ai.djl.nn.core.Linear;
 import ai.djl.nn.norm.BatchNorm;
-import ai.djl.training.DefaultTrainingConfig;
-import ai.djl.training.GradientCollector;
-import ai.djl.training.Trainer;
-import ai.djl.training.dataset.ArrayDataset;
 import ai.djl.training.dataset.Batch;
-import ai.djl.training.loss.Loss;
-import ai.djl.training.optimizer.Optimizer;
-import ai.djl.training.tracker.Tracker;
-import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import java.util.concurrent.Future;
-import java.util.function.IntFunction;
-import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.narrowcast.Quantization;
-import org.narrowcast.collective.Communicator;
-import org.narrowcast.collective.Rendezvous;
 
 class DataParallelTest {
-  private static final float RATE = 0.125f;
-
   @ParameterizedTest
   @CsvSource({"1, 4", "100, 2", "1000000, 1"})
   void twoRanksTrainAsOneDoesOnBothBatches(long bucketBytes, long buckets) throws Exception {
@@ -210,90 +192,102 @@ class DataParallelTest {
         });
   }
 
-  private interface Rank<R> {
-    R run(Trainer trainer, Communicator world) throws Exception;
+  @Test
+  void theTrainersOwnArraysAreAveragedWhereTheyAreNotTheModels() throws Exception {
+    List<float[]> weights =
+        onRanks(
+            2,
+            rank -> linear(1),
+            (trainer, world) -> {
+              Parameter weight = trainer.getModel().getBlock().getParameters().get("weight");
+              NDArray trainers = weight.getArray();
+              DjlTensors.update(trainers, it -> it.copyFrom(new int[] {world.rank(), 0, 0, 0}));
+              // As when the model is on another device, which needs a GPU.
+              new PrivateField<Parameter, NDArray>(Parameter.class, "array")
+                  .set(weight, trainers.getManager().ones(trainers.getShape()));
+              try (var parallel = DataParallel.builder(trainer, world).open()) {
+                backward(trainer, () -> trainers.sum().mul(1 + 2 * world.rank()));
+                parallel.step();
+              }
+              return trainers.toFloatArray();
+            });
+
+    assertThat(weights).allSatisfy(weight -> assertThat(weight).containsOnly(-2 * RATE));
   }
 
-  /** Runs each rank on a thread, with an initialized trainer for four inputs. */
-  private static <R> List<R> onRanks(int size, IntFunction<Block> blocks, Rank<R> body)
-      throws Exception {
-    ExecutorService threads = Executors.newFixedThreadPool(size);
-    try (Rendezvous meeting = Rendezvous.create()) {
-      List<Future<R>> running = new ArrayList<>();
-      for (int rank = 0; rank < size; rank++) {
-        Block block = blocks.apply(rank);
-        var joining = Communicator.builder(meeting).rank(rank, size).timeout(Duration.ofMinutes(1));
-        running.add(threads.submit(() -> runRank(joining, block, body)));
-      }
-      List<R> results = new ArrayList<>();
-      for (Future<R> result : running) {
-        results.add(result.get(120, SECONDS));
-      }
-      return results;
-    } finally {
-      threads.shutdownNow();
-    }
+  @Test
+  void gradientsCanBeClippedByTheirGlobalNormBeforeTheStep() throws Exception {
+    List<float[]> weights =
+        onRanks(
+            2,
+            rank -> linear(1),
+            (trainer, world) -> {
+              NDArray weight = parameterOf(trainer, "weight");
+              DjlTensors.clear(weight);
+              float[] mine =
+                  world.rank() == 0 ? new float[] {6, 0, 0, 0} : new float[] {0, 8, 0, 0};
+              try (var parallel = DataParallel.builder(trainer, world).open()) {
+                backward(trainer, () -> weight.mul(trainer.getManager().create(mine)).sum());
+                parallel.average();
+                try (NDList gradients = parallel.gradients()) {
+                  float norm = gradients.head().norm().getFloat();
+                  assertThat(norm).isEqualTo(5);
+                  gradients.forEach(gradient -> gradient.divi(norm));
+                }
+                long sent = world.statistics().bytesSent();
+                trainer.step();
+                assertThat(world.statistics().bytesSent() - sent).isEqualTo(Long.BYTES);
+              }
+              return weight.toFloatArray();
+            });
+
+    assertThat(weights).containsOnly(new float[] {-0.6f * RATE, -0.8f * RATE, 0, 0});
   }
 
-  private static <R> R runRank(Communicator.Builder joining, Block block, Rank<R> body)
-      throws Exception {
-    Optimizer sgd = Optimizer.sgd().setLearningRateTracker(Tracker.fixed(RATE)).build();
-    try (Communicator world = joining.open();
-        Model model = Model.newInstance("test")) {
-      model.setBlock(block);
-      try (Trainer trainer =
-          model.newTrainer(new DefaultTrainingConfig(Loss.l2Loss()).optOptimizer(sgd))) {
-        trainer.initialize(new Shape(1, 4));
-        return body.run(trainer, world);
-      }
-    }
+  @Test
+  void aStepWithANanOnOneRankCanBeSkippedOnAll() throws Exception {
+    List<Float> biases =
+        onRanks(
+            2,
+            rank -> linear(1),
+            (trainer, world) -> {
+              NDArray bias = parameterOf(trainer, "bias");
+              try (var parallel = DataParallel.builder(trainer, world).open()) {
+                for (float factor : new float[] {world.rank() == 1 ? Float.NaN : 1, 2}) {
+                  backward(trainer, () -> bias.sum().mul(factor));
+                  parallel.average();
+                  try (NDList gradients = parallel.gradients()) {
+                    if (Float.isNaN(gradients.get(1).getFloat())) {
+                      parallel.skip();
+                    } else {
+                      parallel.step();
+                    }
+                  }
+                }
+              }
+              return bias.getFloat();
+            });
+
+    assertThat(biases).containsOnly(-2 * RATE);
   }
 
-  private static Block linear(int outputs) {
-    return Linear.builder().setUnits(outputs).build();
-  }
+  @Test
+  void gradientsThatDifferAgainAfterAnAverageAreAveragedAgain() throws Exception {
+    List<Float> biases =
+        onRanks(
+            2,
+            rank -> linear(1),
+            (trainer, world) -> {
+              NDArray bias = parameterOf(trainer, "bias");
+              try (var parallel = DataParallel.builder(trainer, world).open()) {
+                backward(trainer, bias::sum);
+                parallel.average();
+                backward(trainer, () -> bias.sum().mul(4 * world.rank()));
+                trainer.step();
+              }
+              return bias.getFloat();
+            });
 
-  private static SequentialBlock perceptron(int hidden) {
-    return new SequentialBlock().add(linear(hidden)).add(Activation::tanh).add(linear(4));
-  }
-
-  private static ArrayDataset numbers(Trainer trainer, int count) {
-    NDArray numbers = trainer.getManager().arange((float) count);
-    return new ArrayDataset.Builder().setData(numbers).setSampling(count, false).build();
-  }
-
-  /** Learns to give back these rows of a fixed table. */
-  private static void backward(Trainer trainer, int firstRow, int rows) {
-    NDManager manager = trainer.getManager();
-    NDList batch =
-        new NDList(manager.arange(4f * firstRow, 4f * (firstRow + rows)).sin().reshape(rows, 4));
-    backward(trainer, () -> trainer.getLoss().evaluate(batch, trainer.forward(batch)));
-  }
-
-  private static void backward(Trainer trainer, Supplier<NDArray> loss) {
-    synchronized (DataParallel.COLLECTOR_LOCK) {
-      try (GradientCollector collector = trainer.newGradientCollector()) {
-        collector.backward(loss.get());
-      }
-    }
-  }
-
-  private static void setKnownWeights(Trainer trainer) {
-    for (Parameter parameter : trainer.getModel().getBlock().getParameters().values()) {
-      NDArray array = parameter.getArray();
-      array.set(trainer.getManager().arange((float) array.size()).cos().toFloatArray());
-    }
-  }
-
-  private static NDArray parameterOf(Trainer trainer, String name) {
-    return trainer.getModel().getBlock().getParameters().get(name).getArray();
-  }
-
-  private static float[] weightsOf(Trainer trainer) {
-    NDList all = new NDList();
-    for (Parameter parameter : trainer.getModel().getBlock().getParameters().values()) {
-      all.add(parameter.getArray().flatten());
-    }
-    return NDArrays.concat(all).toFloatArray();
+    assertThat(biases).containsOnly(-3 * RATE);
   }
 }
