@@ -22,6 +22,13 @@ void require_whole_bytes(const Format& format, int64_t share) {
   }
 }
 
+/// Data that is only moved may lie at any address, as NCCL's callers expect.
+Buffer read_moved(const ncast_buffer* buffer, const char* role) {
+  const Buffer extent = read_extent(buffer, role);
+  // A null address gets the usual refusal.
+  return extent.data != nullptr ? extent : read_buffer(buffer, role);
+}
+
 /// Checks the buffers of one rank's call against each other, and finds the request's count.
 class BufferReader {
  public:
@@ -53,6 +60,7 @@ class BufferReader {
   bool is_movable() const { return request_.caller.pin != nullptr; }
 
   Buffer read_one(const ncast_buffer* buffer, const char* role) const {
+    if (!is_reduction(request_.collective)) return read_moved(buffer, role);
     if (!is_movable()) return read_buffer(buffer, role);
     Buffer extent = read_extent(buffer, role);
     extent.data = nullptr;
@@ -269,7 +277,7 @@ std::vector<Transfer> read_transfers(const ncast_transfer* transfers, int32_t co
     }
     const bool is_send = given.direction == NCAST_SEND;
     require_rank(given.peer, size, is_send ? "the destination" : "the source");
-    const Buffer buffer = read_buffer(&given.buffer, is_send ? "the input" : "the output");
+    const Buffer buffer = read_moved(&given.buffer, is_send ? "the input" : "the output");
     for (const Transfer& earlier : read) {
       require_same_device(buffer_of(earlier), buffer);
       if (is_send && earlier.is_send) continue;

@@ -164,7 +164,7 @@ class Joiner {
     port_.emplace(network_);
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline_ - Clock::now());
     return net::Introduction::of(
-        Applicant{settings_.rank, settings_.size, left.count(), port_->contact});
+        Applicant{settings_.rank, settings_.size, left.count(), port_->contact, meeting_.world});
   }
 
   void introduce_self() {

@@ -67,7 +67,10 @@ void Rendezvous::serve() {
     while (!is_closing_) step();
     fail_all("the rendezvous was closed");
   } catch (const os::SystemError& error) {
-    const int size = members_.empty() ? 1 : world_size();
+    int size = 1;
+    for (const auto& [world, gathering] : worlds_) {
+      if (!gathering.members().empty()) size = std::max(size, gathering.world_size());
+    }
     const std::string cause =
         error.with_need(text("The rendezvous needs ", size, " descriptors, one for each rank. ",
                              net::descriptors_needed(size)));
@@ -83,34 +86,62 @@ void Rendezvous::serve() {
 
 void Rendezvous::step() {
   std::vector<pollfd> events;
-  std::vector<int> ranks;
-  for (const auto& [rank, member] : members_) {
-    events.push_back({member.socket.get(), POLLIN, 0});
-    ranks.push_back(rank);
+  std::vector<std::pair<uint64_t, int>> speakers;
+  Clock::time_point earliest = Clock::time_point::max();
+  for (const auto& [world, gathering] : worlds_) {
+    for (const auto& [rank, member] : gathering.members()) {
+      events.push_back({member.socket.get(), POLLIN, 0});
+      speakers.emplace_back(world, rank);
+      earliest = std::min(earliest, gathering.deadline());
+    }
   }
   events.push_back(waker_.event());
   for (const pollfd& event : listener_.events()) events.push_back(event);
-  const Deadline deadline{members_.empty() ? Clock::time_point::max() : deadline_};
-  deadline.nap(events.data(), events.size(), std::chrono::seconds(1));
+  Deadline{earliest}.nap(events.data(), events.size(), std::chrono::seconds(1));
 
-  for (size_t i = 0; i < ranks.size() && !members_.empty(); ++i) {
-    if (events[i].revents != 0) hear(ranks[i]);
+  for (size_t i = 0; i < speakers.size(); ++i) {
+    if (events[i].revents != 0) hear(speakers[i].first, speakers[i].second);
   }
-  for (net::Accepted& caller : listener_.admit()) welcome(std::move(caller));
-  if (!members_.empty() && Clock::now() >= deadline_) fail_all(cause_of_timeout());
+  for (net::Accepted& caller : listener_.admit()) {
+    const auto applicant = caller.introduction.as<Applicant>();
+    if (applicant.rank < 0 || applicant.rank >= applicant.size ||
+        applicant.size > net::kMostRanks) {
+      continue;
+    }
+    Gathering& gathering = worlds_[applicant.world];
+    // Before a rank can hear of a conflict, so that rank 0 knows to stay.
+    expects_latecomers_ = true;
+    gathering.welcome(std::move(caller.socket), applicant);
+  }
+  bool expects_latecomers = false;
+  for (auto& [world, gathering] : worlds_) {
+    gathering.fail_if_late();
+    expects_latecomers |= gathering.expects_latecomers();
+  }
+  expects_latecomers_ = expects_latecomers;
 }
 
-void Rendezvous::welcome(net::Accepted caller) {
-  const auto applicant = caller.introduction.as<Applicant>();
-  if (applicant.rank < 0 || applicant.rank >= applicant.size || applicant.size > net::kMostRanks) {
+void Rendezvous::hear(uint64_t world, int rank) {
+  const auto found = worlds_.find(world);
+  if (found == worlds_.end() || found->second.members().empty() || !found->second.hear(rank))
     return;
-  }
+  // Closed first, so that a rank that joins again at once waits for the next rendezvous.
+  if (lifetime_ == Lifetime::kOneWorld) listener_.close();
+  found->second.tell_all({Message::Kind::kConnected, ""});
+  worlds_.erase(found);
+}
+
+void Rendezvous::fail_all(const std::string& cause) {
+  for (auto& [world, gathering] : worlds_) gathering.fail_all(cause);
+}
+
+void Gathering::welcome(Descriptor socket, const Applicant& applicant) {
   if (const std::string conflict = conflict_with(applicant); !conflict.empty()) {
     latecomers_ = world_size() - static_cast<int>(members_.size());
     fail_all(conflict);
   }
   if (!failure_.empty()) {
-    tell(caller.socket, {Message::Kind::kFailed, failure_});
+    tell(socket, {Message::Kind::kFailed, failure_});
     --latecomers_;
     return;
   }
@@ -120,7 +151,7 @@ void Rendezvous::welcome(net::Accepted caller) {
       Clock::now() + std::clamp<milliseconds>(milliseconds(applicant.milliseconds_left),
                                               milliseconds::zero(), os::kLongestTimeout);
   deadline_ = members_.empty() ? deadline : std::min(deadline_, deadline);
-  members_.emplace(applicant.rank, Member{std::move(caller.socket), applicant});
+  members_.emplace(applicant.rank, Member{std::move(socket), applicant});
   if (!is_complete()) return;
   Message contacts{Message::Kind::kContacts, ""};
   for (const auto& [rank, member] : members_)
@@ -128,7 +159,7 @@ void Rendezvous::welcome(net::Accepted caller) {
   tell_all(contacts);
 }
 
-std::string Rendezvous::conflict_with(const Applicant& applicant) const {
+std::string Gathering::conflict_with(const Applicant& applicant) const {
   if (members_.empty()) return "";
   if (applicant.size != world_size()) {
     return text("the ranks disagree on the world size: rank ", members_.begin()->first, " says ",
@@ -141,38 +172,40 @@ std::string Rendezvous::conflict_with(const Applicant& applicant) const {
               "); give each rank its own number");
 }
 
-void Rendezvous::hear(int rank) {
+bool Gathering::hear(int rank) {
   Member& member = members_.at(rank);
   try {
     const Message message = Message::read(member.socket, briefly());
-    if (message.kind == Message::Kind::kFailed) return fail_all(message.body);
-    if (message.kind != Message::Kind::kConnected || !is_complete()) {
-      return fail_all(text("rank ", rank, " spoke out of turn during the join"));
+    if (message.kind == Message::Kind::kFailed) {
+      fail_all(message.body);
+    } else if (message.kind != Message::Kind::kConnected || !is_complete()) {
+      fail_all(text("rank ", rank, " spoke out of turn during the join"));
     }
   } catch (const os::SystemError&) {
-    return fail_all(
+    fail_all(
         text("rank ", rank, " (pid ", member.applicant.contact.process, ") died during the join"));
   }
+  if (members_.empty()) return false;
   member.is_connected = true;
   const auto is_connected = [](const auto& entry) { return entry.second.is_connected; };
-  if (!std::all_of(members_.begin(), members_.end(), is_connected)) return;
-  // Closed first, so that a rank that joins again at once waits for the next rendezvous.
-  if (lifetime_ == Lifetime::kOneWorld) listener_.close();
-  tell_all({Message::Kind::kConnected, ""});
-  members_.clear();
+  return std::all_of(members_.begin(), members_.end(), is_connected);
 }
 
-void Rendezvous::tell_all(const Message& message) {
+void Gathering::tell_all(const Message& message) const {
   for (const auto& [rank, member] : members_) tell(member.socket, message);
 }
 
-void Rendezvous::fail_all(const std::string& cause) {
+void Gathering::fail_if_late() {
+  if (!members_.empty() && Clock::now() >= deadline_) fail_all(cause_of_timeout());
+}
+
+void Gathering::fail_all(const std::string& cause) {
   failure_ = cause;
   tell_all({Message::Kind::kFailed, cause});
   members_.clear();
 }
 
-std::string Rendezvous::cause_of_timeout() const {
+std::string Gathering::cause_of_timeout() const {
   std::vector<int> absent;
   std::vector<int> unconnected;
   for (int rank = 0; rank < world_size(); ++rank) {

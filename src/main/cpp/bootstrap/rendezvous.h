@@ -20,6 +20,8 @@ struct Applicant {
   /// How much longer it will wait.
   int64_t milliseconds_left;
   net::Contact contact;
+  /// Which of the joins that share the rendezvous it is part of.
+  uint64_t world = 0;
 };
 
 /// What a rank and the rendezvous say to each other after the introduction.
@@ -34,8 +36,45 @@ struct Message {
   void write(const os::Descriptor& socket, const os::Deadline& deadline) const;
 };
 
-/// Listens on a thread of its own, and introduces the ranks of one world after another. Once a join
-/// has failed it gives the cause to every latecomer, who would otherwise wait in vain.
+/// One world's join, as its rendezvous sees it. Once it has failed it gives the cause to every
+/// latecomer, who would otherwise wait in vain.
+class Gathering {
+ public:
+  struct Member {
+    os::Descriptor socket;
+    Applicant applicant;
+    bool is_connected = false;
+  };
+
+  const std::map<int, Member>& members() const { return members_; }
+
+  /// These two require a member.
+  int world_size() const { return members_.begin()->second.applicant.size; }
+  os::Clock::time_point deadline() const { return deadline_; }
+
+  bool expects_latecomers() const { return latecomers_ > 0; }
+
+  void welcome(os::Descriptor socket, const Applicant& applicant);
+
+  /// Reads a member's message, and returns whether all ranks are now connected.
+  bool hear(int rank);
+
+  void tell_all(const Message& message) const;
+  void fail_all(const std::string& cause);
+  void fail_if_late();
+
+ private:
+  std::string conflict_with(const Applicant& applicant) const;
+  std::string cause_of_timeout() const;
+  bool is_complete() const { return static_cast<int>(members_.size()) == world_size(); }
+
+  std::map<int, Member> members_;
+  os::Clock::time_point deadline_;
+  std::string failure_;
+  int latecomers_ = 0;
+};
+
+/// Listens on a thread of its own, and introduces the ranks of any number of worlds.
 class Rendezvous {
  public:
   enum class Lifetime : uint8_t { kUntilClosed, kOneWorld };
@@ -48,33 +87,20 @@ class Rendezvous {
   const os::Address& address() const { return address_; }
 
   /// Whether ranks disagreed on who is who, and some may not have been told yet.
-  bool expects_latecomers() const { return latecomers_ > 0; }
+  bool expects_latecomers() const { return expects_latecomers_; }
 
  private:
-  struct Member {
-    os::Descriptor socket;
-    Applicant applicant;
-    bool is_connected = false;
-  };
-
   void serve();
   void step();
-  void welcome(net::Accepted caller);
-  std::string conflict_with(const Applicant& applicant) const;
-  void hear(int rank);
-  void tell_all(const Message& message);
+  void hear(uint64_t world, int rank);
   void fail_all(const std::string& cause);
-  std::string cause_of_timeout() const;
-  int world_size() const { return members_.begin()->second.applicant.size; }
-  bool is_complete() const { return static_cast<int>(members_.size()) == world_size(); }
 
   Lifetime lifetime_;
   net::Listener listener_;
   os::Address address_;
-  std::map<int, Member> members_;
-  os::Clock::time_point deadline_;
-  std::string failure_;
-  std::atomic<int> latecomers_{0};
+  /// Those in progress, and those that failed.
+  std::map<uint64_t, Gathering> worlds_;
+  std::atomic<bool> expects_latecomers_{false};
   std::atomic<bool> is_closing_{false};
   os::Waker waker_;
   std::thread thread_;

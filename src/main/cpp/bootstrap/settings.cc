@@ -69,6 +69,8 @@ Settings resolve_settings(const ncast_comm_options& options) {
     settings.rank = options.rank;
     settings.size = options.rank_count;
     settings.meeting = parse_meeting(options.rendezvous);
+    settings.meeting.world = options.world;
+    settings.meeting.is_held_by_rank_zero = options.rank_zero_listens != 0;
   } else {
     follow_launcher(settings);
   }

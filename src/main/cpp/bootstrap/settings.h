@@ -19,6 +19,8 @@ struct Meeting {
   bool is_held_by_rank_zero = false;
   /// Whether to wait for the host's name to resolve. A pod's does only once the pod is running.
   bool may_resolve_late = false;
+  /// Tells apart the worlds that meet at one rendezvous.
+  uint64_t world = 0;
 };
 
 /// All that a rank needs to join.

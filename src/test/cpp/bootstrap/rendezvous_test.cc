@@ -14,9 +14,10 @@ using os::Descriptor;
 /// Ranks that have the token, but do not keep to the protocol.
 class UnrulyRank : public testing::Test {
  protected:
-  Descriptor apply(int rank, int size, int64_t milliseconds_left = 60'000) const {
+  Descriptor apply(int rank, int size, int64_t milliseconds_left = 60'000,
+                   uint64_t world = 0) const {
     return net::dial({rendezvous.address()}, "key", deadline, [&](const Descriptor&) {
-      return net::Introduction::of(Applicant{rank, size, milliseconds_left, {}});
+      return net::Introduction::of(Applicant{rank, size, milliseconds_left, {}, world});
     });
   }
 
@@ -41,6 +42,14 @@ TEST_F(UnrulyRank, CannotFinishAJoinThatOthersHaveYetToEnter) {
   const Descriptor early = apply(0, 2);
   Message{Kind::kConnected, ""}.write(early, deadline);
   EXPECT_EQ(answer_to(early), "rank 0 spoke out of turn during the join");
+}
+
+TEST_F(UnrulyRank, FailsOnlyItsOwnWorld) {
+  const Descriptor patient = apply(0, 2, 60'000, 1);
+  EXPECT_NE(answer_to(apply(0, 3, 0, 2)).find("never joined"), std::string::npos);
+  const Descriptor second = apply(1, 2, 60'000, 1);
+  EXPECT_EQ(Message::read(patient, deadline).kind, Kind::kContacts);
+  EXPECT_NE(answer_to(apply(1, 3, 60'000, 2)).find("never joined"), std::string::npos);
 }
 
 TEST_F(UnrulyRank, IsNotConnectedByAnotherKindOfMessage) {

@@ -65,12 +65,16 @@ typedef struct ncast_comm_options {
   int32_t rank_count;
   double timeout_seconds; /* for the join, and for each wait of each call */
   int32_t transport;
-  int32_t reserved;
+  /* Non-zero if nobody has opened `rendezvous`: rank 0 listens there, and the others wait for it.
+   * The token may then be empty, on loopback. */
+  int32_t rank_zero_listens;
   const char* algorithm;
   const char* bind_host;
   const char* advertised_host;
   const ncast_caller* caller; /* for the join alone */
   const char* host_id;        /* ranks with different ids count as on different hosts */
+  /* Ranks meet those that give the same number, so one `rendezvous` serves many joins at once. */
+  uint64_t world;
 } ncast_comm_options;
 
 /* Returns once every rank has joined. */
