@@ -117,6 +117,33 @@ def along(device: str) -> Iterator[Row]:
         yield other.row("along", other.torch())
 
 
+def searches(device: str) -> Iterator[Row]:
+    """On the CPU 2^28 elements, since even their narrow codes must be far beyond the cache."""
+
+    def work(scheme: str, code_bytes: float, columns: int = 1024) -> Work:
+        title, words = f"{scheme} in rows of {columns}", f"dot-rows {scheme} {columns}"
+        return Work(title, words, code_bytes).on(device).of(1 << (30 if device == "cuda" else 28))
+
+    for search, on_cpu, on_gpu in (
+        (work("bfloat16", 2), 0.8, 0.85),
+        (work("int8/row", 1), 0.8, 0.85),
+        (work("e4m3fn/row", 1), None, 0.85),
+        (work("e4m3fn/row", 1, 128), None, None),
+        (work("e4m3b15/row", 1), None, None),
+        (work("int8/128", 1), None, None),
+        (work("mxfp4", 0.5), None, None),
+    ):
+        if device == "cuda":
+            yield search.row("search", search.copy(on_gpu, 1 << 28))
+        else:
+            read = Work("read", "read", 1).of(int(search.count * search.moves))
+            yield search.row("search", Versus(read.side("memchr"), on_cpu))
+    if device == "cpu":
+        for scheme, seconds_a_row in (("e4m3fn", 299e-9), ("bfloat16", 128e-9), ("int8/row", None)):
+            limit = seconds_a_row and 128 * seconds_a_row
+            yield work(scheme, 1).of(128 * 1024).row("search", Versus(None, limit, Kind.SECONDS))
+
+
 def calls() -> Iterator[Row]:
     """What Java adds: a call's fixed cost, garbage, arrays on the heap, and loading."""
     for work in (NARROW.of(16), SUM.of(16)):
@@ -180,6 +207,7 @@ def kernels(device: str) -> Iterator[Row]:
     yield from (many_ways(n, accumulator, device) for accumulator in ACCUMULATORS for n in WAYS)
     yield from scaled(device)
     yield from along(device)
+    yield from searches(device)
     yield from (sweep_point(work.on(device).of(count)) for count in SWEEP for work in SWEPT)
 
 

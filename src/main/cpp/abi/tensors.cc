@@ -3,6 +3,7 @@
 
 #include "abi/arguments.h"
 #include "abi/guard.h"
+#include "abi/scaled_arguments.h"
 #include "backend/tensor_backend.h"
 #include "cpu/float_environment.h"
 #include "cuda/runtime.h"
@@ -152,6 +153,33 @@ ncast_status ncast_norm(const ncast_buffer* input, const ncast_buffer* output,
     const Buffer from = read_buffer(input, "the input");
     const Buffer to = read_buffer(output, "the output");
     fold(plan_norm(*from.format, *to.format), from, from, nullptr, to, 0, stream);
+  });
+}
+
+ncast_status ncast_dot_rows(const ncast_scaled* matrix, const ncast_buffer* query,
+                            const ncast_buffer* scores, ncast_stream stream) {
+  return guard([&] {
+    const Buffer by = read_buffer(query, "the query");
+    const Buffer to = read_buffer(scores, "the buffer of scores");
+    const Buffer codes = read_buffer(required(matrix, "the matrix").codes, "the matrix");
+    if (Int128{to.count} * by.count != codes.count) {
+      fail(NCAST_INVALID_ARGUMENT, "the matrix's ", codes.count, " elements do not make ", to.count,
+           " rows of ", by.count, ": one for each score, as long as the query");
+    }
+    const Scaled from = read_scaled(*matrix, by.count, "the matrix");
+    // Refuses a scheme that does not exist.
+    if (from.scheme.is_scaled()) plan_scaled(from.scheme, from.scheme, 1, {}, to.device);
+    if (!codes.format->is_packed()) require_plain_real(*codes.format, "a dot product");
+    require_plain_real(*by.format, "a query");
+    require_plain_real(*to.format, "a buffer of scores");
+    for (const Buffer& read : {codes, from.scales, from.outer_scale, by}) require_apart(read, to);
+    if (to.count == 0) return;
+    // Rows of nothing may come with no scales.
+    const Scheme scheme = by.count == 0 ? Scheme::plain(*codes.format) : from.scheme;
+    const Encoding encoding = plan_encoding(*to.format, {}, Rounding::kNearestEven);
+    tensors_on(to.device).dot_rows(
+        {scheme, {to.count, by.count}, from.data(), *by.format, by.data, encoding, to.data},
+        {stream});
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "backend/bins.h"
+#include "backend/dot_rows_job.h"
 #include "backend/elementwise_plan.h"
 #include "backend/fold_plan.h"
 #include "format/key_order.h"
@@ -51,6 +52,7 @@ class TensorBackend {
   virtual ~TensorBackend() = default;
 
   virtual void fold(const FoldJob& job, const Execution& execution) = 0;
+  virtual void dot_rows(const DotRowsJob& job, const Execution& execution) = 0;
   virtual void scan(const ScanJob& job, const Execution& execution) = 0;
   virtual void sort(const SortJob& job, const Execution& execution) = 0;
   virtual void argsort(const ArgsortJob& job, const Execution& execution) = 0;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "backend/dot_rows_job.h"
 #include "cpu/kernels.h"
 #include "format/key_order.h"
 #include "format/operator.h"
@@ -18,6 +19,12 @@ struct Upcoming {
   }
 };
 
+/// A row's products go to so many float32 lanes, which are added up after each piece of it.
+constexpr int64_t kDotLanes = 64;
+constexpr int64_t kDotPiece = 64 * kDotLanes;
+/// The fewest columns that `TensorKernels::dot_rows` takes in a block.
+constexpr int64_t kShortestDotBlock = kDotLanes / 2;
+
 /// The loops along one tensor that are compiled once for each instruction set. Each fixes its own
 /// order of operations, whatever the vectors' width, so all give the same bits.
 struct TensorKernels {
@@ -27,6 +34,10 @@ struct TensorKernels {
   double (*fold_doubles)(Operator op, const double* values, int64_t count);
   /// The sum of the products of float32 or float64 values, in those same lanes.
   double (*dot)(const Format& format, const void* left, const void* right, int64_t count);
+
+  /// Writes the sums of `count` rows, with no row's scale applied. The query is float32, the codes
+  /// are int8 or have a vector path, and the length of any block scales' block is a power of two.
+  void (*dot_rows)(const DotRowsJob& job, int64_t first_row, int64_t count, double* sums);
 
   /// These two take bool and the integers. The count is under 2^31.
   Int128 (*sum_integers)(const Format& format, const void* input, int64_t count);

@@ -11,6 +11,7 @@ namespace narrowcast::cpu {
 class CpuTensors final : public TensorBackend {
  public:
   void fold(const FoldJob& job, const Execution& execution) override;
+  void dot_rows(const DotRowsJob& job, const Execution& execution) override;
   void scan(const ScanJob& job, const Execution& execution) override;
   void sort(const SortJob& job, const Execution& execution) override;
   void argsort(const ArgsortJob& job, const Execution& execution) override;

@@ -12,6 +12,7 @@ namespace narrowcast::cuda {
 using Counter = unsigned long long;  // NOLINT(google-runtime-int)
 
 void fold(const DeviceInfo& device, const FoldJob& job, cudaStream_t stream);
+void dot_rows(const DeviceInfo& device, const DotRowsJob& job, cudaStream_t stream);
 void scan(const DeviceInfo& device, const ScanJob& job, cudaStream_t stream);
 void sort(const DeviceInfo& device, const SortJob& job, cudaStream_t stream);
 void argsort(const DeviceInfo& device, const ArgsortJob& job, cudaStream_t stream);
@@ -34,6 +35,9 @@ class CudaTensors final : public TensorBackend {
 
   void fold(const FoldJob& job, const Execution& execution) override {
     launch(cuda::fold, job, execution);
+  }
+  void dot_rows(const DotRowsJob& job, const Execution& execution) override {
+    launch(cuda::dot_rows, job, execution);
   }
   void scan(const ScanJob& job, const Execution& execution) override {
     launch(cuda::scan, job, execution);

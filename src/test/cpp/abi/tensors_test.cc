@@ -42,6 +42,21 @@ class Data {
   ncast_buffer buffer_;
 };
 
+TEST(Tensors, DotRowsReadsNothingBeyondItsRows) {
+  for (const int32_t type :
+       {NCAST_INT8, NCAST_FLOAT8_E4M3FN, NCAST_BFLOAT16, NCAST_FLOAT4_E2M1FN}) {
+    for (const size_t columns : {2, 62, 64, 66, 4098}) {
+      const Data codes(type, Doubles(3 * columns, 2));
+      const Data query(NCAST_FLOAT32, Doubles(columns, 0.5));
+      const Data scores(NCAST_FLOAT32, Doubles(3));
+      const ncast_scaled matrix{codes.get(), nullptr, nullptr};
+      EXPECT_OK(ncast_dot_rows(&matrix, query.get(), scores.get(), nullptr));
+      EXPECT_EQ(scores.values(), Doubles(3, static_cast<double>(columns)));
+      EXPECT_EQ(ncast_dot_rows(&matrix, query.get(), query.get(), nullptr), NCAST_INVALID_ARGUMENT);
+    }
+  }
+}
+
 void check_arithmetic(int32_t type, const Doubles& values) {
   const Data input(type, values);
   const Data one(NCAST_FLOAT64, {0});

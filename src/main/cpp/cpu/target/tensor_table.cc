@@ -1,5 +1,6 @@
 // Compiled once for each instruction set, like table.cc.
 
+#include "cpu/target/dot_rows.h"
 #include "cpu/target/lanes.h"
 #include "cpu/tensor_kernels.h"
 
@@ -186,7 +187,7 @@ void stable_keys(const KeyOrder& order, const void* codes, void* keys, int64_t c
 }  // namespace
 
 extern const TensorKernels tensor_table = {
-    sum_floats,  fold_doubles,       dot,         sum_integers, widen_integers,
+    sum_floats,  fold_doubles,       dot,         dot_rows, sum_integers, widen_integers,
     scan_floats, greatest_extremity, stable_keys,
 };
 

@@ -37,6 +37,12 @@ ncast_status ncast_dot(const ncast_buffer* left, const ncast_buffer* right,
                        const ncast_buffer* output, ncast_stream stream);
 ncast_status ncast_norm(const ncast_buffer* input, const ncast_buffer* output, ncast_stream stream);
 
+/* Writes the dot product of the query with each row of a plain or scaled matrix, whose codes may
+ * also have 4 or 6 bits. It has a row for each score and a column for each element of the query.
+ * Both are read as float32. */
+ncast_status ncast_dot_rows(const ncast_scaled* matrix, const ncast_buffer* query,
+                            const ncast_buffer* scores, ncast_stream stream);
+
 /* Writes the running sum, product, minimum or maximum. The output may be the input. */
 ncast_status ncast_scan(const ncast_buffer* input, const ncast_buffer* output, int32_t kind,
                         const ncast_reduce_options* options, ncast_stream stream);

@@ -1,8 +1,10 @@
 package org.narrowcast;
 
+import java.util.List;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.internal.Abi;
+import org.narrowcast.internal.Abi.ncast_scaled;
 import org.narrowcast.internal.Call;
 
 /** The C ABI's operations along a tensor, one method for each. {@link Tensors} names their uses. */
@@ -49,6 +51,25 @@ final class TensorCalls {
               call.output(output),
               Call.stream(left.device())));
     }
+  }
+
+  static void dotRows(Tensor matrix, Tensor query, Tensor scores) {
+    try (Call call = Call.begin()) {
+      dotRows(call, call.unscaled(call.input(matrix)), query, scores);
+    }
+  }
+
+  static void dotRows(QuantizedTensor matrix, Tensor query, Tensor scores) {
+    try (Call call = Call.begin()) {
+      dotRows(call, call.scaledInputs(List.of(matrix)), query, scores);
+    }
+  }
+
+  private static void dotRows(
+      Call call, @Nullable ncast_scaled matrix, Tensor query, Tensor scores) {
+    Call.check(
+        Abi.ncast_dot_rows(
+            matrix, call.input(query), call.output(scores), Call.stream(scores.device())));
   }
 
   static void norm(Tensor input, Tensor output) {

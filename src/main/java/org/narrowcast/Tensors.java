@@ -73,6 +73,25 @@ public final class Tensors {
   }
 
   /**
+   * Writes the dot product of a query with each row of a matrix, whose codes are read as they are
+   * stored, those of 4 and 6 bits too. Values and query are read as float32, and a few dozen
+   * products at a time are added in float32, those sums in float64.
+   *
+   * @param query as many elements as the matrix's last side
+   * @param scores one element for each row
+   */
+  public static void dotRows(Tensor matrix, Tensor query, Tensor scores) {
+    requireQueryAndScores(matrix, query, scores);
+    TensorCalls.dotRows(matrix, query, scores);
+  }
+
+  /** Does the same for the values that a quantized matrix stands for. */
+  public static void dotRows(QuantizedTensor matrix, Tensor query, Tensor scores) {
+    requireQueryAndScores(matrix.codes(), query, scores);
+    TensorCalls.dotRows(matrix, query, scores);
+  }
+
+  /**
    * Returns the Euclidean norm, computed in float64. No square overflows or vanishes on the way.
    */
   public static double norm(Tensor input) {
@@ -236,6 +255,14 @@ public final class Tensors {
   /** Writes {@code alpha * x + y}, by the rules of {@link #add}. The two steps are not fused. */
   public static void axpy(double alpha, Tensor x, Tensor y, Tensor output) {
     TensorCalls.elementwise(alpha, x, Abi.NCAST_SUM, requireNonNull(y, "y"), output);
+  }
+
+  private static void requireQueryAndScores(Tensor matrix, Tensor query, Tensor scores) {
+    if (query.count() != Shapes.columns(matrix.shape())) {
+      throw new IllegalArgumentException(
+          "the query %s is not as long as a row of %s".formatted(query, matrix));
+    }
+    requireOneForEachRow(scores, matrix);
   }
 
   private static void requireOneForEachRow(Tensor output, Tensor input) {

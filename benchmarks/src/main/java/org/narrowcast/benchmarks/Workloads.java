@@ -34,10 +34,12 @@ final class Workloads {
     return switch (job.word(0)) {
       case "empty-call" -> new Workload(Abi::ncast_cuda_device_count);
       case "copy" -> new Workload(works.copy());
+      case "read" -> new Workload(works.read());
       case "cast" -> new Workload(works.cast(job.type(1), job.type(2)));
       case "heap-cast" -> new Workload(works.heapCast(job.type(1), job.type(2)));
       case "sum" -> new Workload(works.sum(job.number(1), job.type(2), job.word(3)));
       case "quantize", "dequantize" -> new Workload(works.scale(Quantization.parse(job.word(1))));
+      case "dot-rows" -> new Workload(works.dotRows(job.word(1), job.number(2)));
       case "sort" -> works.sort(job.type(1));
       case "java" -> JavaLoops.of(job, inputs);
       default -> new Workload(works.along(inputs.input(job.type(1))));
@@ -54,6 +56,13 @@ final class Workloads {
     Pointer to = new Address(output);
     long bytes = input.byteSize();
     return () -> Pointer.memcpy(to, from, bytes);
+  }
+
+  /** Reads as many bytes as the job counts, looking for one that is not there. */
+  private Runnable read() {
+    Pointer bytes = new Address(inputs.zeros(DataType.UINT8, job.count()));
+    Pointer.memset(bytes, 1, job.count());
+    return () -> Pointer.memchr(bytes, 0, job.count());
   }
 
   private Runnable cast(DataType from, DataType to) {
@@ -86,6 +95,18 @@ final class Workloads {
     return job.word(0).equals("quantize")
         ? () -> quantized.copyFrom(values)
         : () -> quantized.copyTo(values);
+  }
+
+  private Runnable dotRows(String scheme, int columns) {
+    int rows = job.count() / columns;
+    Tensor values = inputs.input(FLOAT32).slice(0, (long) rows * columns).reshape(rows, columns);
+    Tensor query = inputs.zeros(FLOAT32, columns);
+    query.copyFrom(values.slice(0, columns));
+    Tensor scores = inputs.zeros(FLOAT32, rows);
+    QuantizedTensor matrix = Quantization.parse(scheme).quantize(values);
+    inputs.own(matrix.codes());
+    inputs.own(matrix.scales());
+    return () -> Tensors.dotRows(matrix, query, scores);
   }
 
   private Workload sort(DataType type) {
