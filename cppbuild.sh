@@ -1,36 +1,44 @@
 #!/usr/bin/env bash
 # Builds the native libraries into target/native/lib. Maven calls this; arguments go to CMake.
-# For sanitizers and cross-compiling, NARROWCAST_BUILD_DIR and NARROWCAST_BUILD_TARGET name others.
+# For sanitizers and cross-compiling, CXX, NARROWCAST_BUILD_DIR and NARROWCAST_BUILD_TARGET name others.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 build=${NARROWCAST_BUILD_DIR:-$root/target/native}
-highway=$root/target/highway
-
-has_highway() {
-  [ -f "$highway/usr/include/hwy/highway.h" ] ||
-    echo '#include <hwy/highway.h>' | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1
-}
+case $("${CXX:-c++}" -dumpmachine) in aarch64*) architecture=arm64 ;; *) architecture=amd64 ;; esac
+packages=$root/target/packages-$architecture
 
 # Needs no root: apt keeps its lists in our own folder, and the package is only unpacked.
-unpack_highway() (
+unpack() (
   command -v apt-get >/dev/null || return
-  mkdir -p "$highway/lists/partial" && cd "$highway" || return
-  apt=(apt-get -qq -o "Dir::State::Lists=$highway/lists" -o "Dir::Cache=$highway/lists"
+  mkdir -p "$packages/lists/partial" && cd "$packages" || return
+  apt=(apt-get -qq -o "Dir::State::Lists=$packages/lists" -o "Dir::Cache=$packages/lists"
+    -o "APT::Architecture=$architecture" -o "APT::Architectures=$architecture"
     -o "APT::Sandbox::User=$(id -un)")
   # One broken source, or a hook that needs root, must not stop the download.
   "${apt[@]}" update 2>update.log || true
-  "${apt[@]}" download libhwy-dev || { cat update.log; return 1; }
-  dpkg-deb -x libhwy-dev_*.deb . && rm -rf lists libhwy-dev_*.deb
+  "${apt[@]}" download "$1" || { cat update.log; return 1; }
+  dpkg-deb -x "$1"_*.deb . && rm -rf lists "$1"_*.deb || return
+  # Debian's folders for each architecture are known only to its own compilers.
+  for folder in usr/*/*-linux-gnu; do
+    [ -d "$folder" ] || continue
+    cp -a "$folder"/. "$folder"/.. && rm -r "$folder"
+  done
 )
 
-if ! has_highway && ! unpack_highway >&2; then
-  echo "Narrowcast needs the headers of Highway 1.0.3 or later. Install libhwy-dev (Debian," \
-    "Ubuntu), highway-devel (Fedora, RHEL with EPEL), highway (Arch) or libhwy (conda-forge)." >&2
-  exit 1
-fi
+# Takes a header, the Debian package that has it, and the advice for a machine with neither.
+need() {
+  [ -f "$packages/usr/include/$1" ] ||
+    echo "#include <$1>" | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1 ||
+    unpack "$2" >&2 || { echo "Narrowcast needs ${*:3}" >&2 && exit 1; }
+}
+
+need hwy/highway.h libhwy-dev "the headers of Highway 1.0.3 or later. Install libhwy-dev (Debian," \
+  "Ubuntu), highway-devel (Fedora, RHEL with EPEL), highway (Arch) or libhwy (conda-forge)."
+need openssl/ssl.h libssl-dev "OpenSSL 3.0 or later. Install libssl-dev (Debian, Ubuntu)," \
+  "openssl-devel (Fedora, RHEL), openssl (Arch) or libopenssl-static (conda-forge)."
 
 if command -v ninja >/dev/null; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
 cmake -S "$root/src/main/cpp" -B "$build" --log-level=WARNING -Wno-dev --no-warn-unused-cli \
-  -DCMAKE_BUILD_TYPE=Release -DCMAKE_INCLUDE_PATH="$highway/usr/include" "$@"
+  -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$packages/usr" "$@"
 cmake --build "$build" --parallel "$(nproc)" --target "${NARROWCAST_BUILD_TARGET:-all}"

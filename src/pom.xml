@@ -259,6 +259,7 @@
                 <configuration>
                   <executable>bash</executable>
                   <environmentVariables>
+                    <CXX>${arm64.compiler}</CXX>
                     <NARROWCAST_BUILD_DIR>${arm64.build}</NARROWCAST_BUILD_DIR>
                   </environmentVariables>
                   <arguments>
@@ -267,7 +268,6 @@
                     <argument>-DNARROWCAST_JNI_SOURCES=${generated.jni}</argument>
                     <argument>-DCMAKE_SYSTEM_NAME=Linux</argument>
                     <argument>-DCMAKE_SYSTEM_PROCESSOR=aarch64</argument>
-                    <argument>-DCMAKE_CXX_COMPILER=${arm64.compiler}</argument>
                   </arguments>
                 </configuration>
               </execution>

@@ -15,6 +15,6 @@ flake8 --max-line-length 100 --extend-ignore E203 "${python[@]}"
 mypy --strict --no-site-packages --ignore-missing-imports --cache-dir target/mypy "${python[@]}"
 
 cmake -S src/main/cpp -B target/tidy --log-level=WARNING -DNARROWCAST_TESTS=ON \
-  -DCMAKE_INCLUDE_PATH="$PWD/target/highway/usr/include"
+  -DCMAKE_PREFIX_PATH="$PWD/target/packages-$(dpkg --print-architecture)/usr"
 run-clang-tidy -quiet -p target/tidy -j "$(nproc)" -extra-arg=-Wno-unknown-warning-option \
   >target/tidy/log 2>&1 || { grep -v -e 'warnings generated' -e '^clang-tidy' target/tidy/log; exit 1; }

@@ -35,8 +35,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::vector<NoticeStream> peers;
   for (int peer = 1; peer < kRanks; ++peer) {
     const Directory directory = world.directory(peer);
-    Connector connector(directory, Listener(""), World::slot_bytes);
-    peers.emplace_back(call_rank_zero(connector, Purpose::kControl).socket);
+    Connector connector(directory, Listener(), World::slot_bytes);
+    peers.emplace_back(call_rank_zero(connector, Purpose::kControl).stream);
     mesh.control().watch(peer);
   }
   const Tag tag{std::byte{1}};
@@ -45,7 +45,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   for (int count = input.ConsumeIntegralInRange(0, 12); count > 0; --count) {
     NoticeStream& peer = peers[input.ConsumeIntegralInRange(0, kRanks - 2)];
-    peer.tell({static_cast<Kind>(input.ConsumeIntegralInRange(0, 7)), small_or_any(input),
+    peer.tell({static_cast<Kind>(input.ConsumeIntegralInRange(0, 11)), small_or_any(input),
                input.ConsumeRandomLengthString()});
     await_answer(peer);
   }

@@ -13,12 +13,12 @@ namespace {
 
 using namespace bootstrap;
 
-Descriptor await_rank(net::Listener& listener) {
+net::Stream await_rank(net::Listener& listener) {
   while (true) {
     std::vector<pollfd> events = listener.events();
     for_ever().nap(events.data(), events.size());
     std::vector<net::Accepted> callers = listener.admit();
-    if (!callers.empty()) return std::move(callers.front().socket);
+    if (!callers.empty()) return std::move(callers.front().stream);
   }
 }
 
@@ -26,7 +26,7 @@ Descriptor await_rank(net::Listener& listener) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FuzzedDataProvider input(data, size);
-  net::Listener listener("key");
+  net::Listener listener({"key"});
   Settings settings;
   settings.size = input.ConsumeIntegralInRange(1, 3);
   settings.transport = static_cast<net::Transport>(input.ConsumeIntegralInRange(0, 2));
@@ -35,14 +35,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   settings.timeout = std::chrono::minutes(1);
   std::thread rank([&] { fails([&] { join(settings, {}); }); });
 
-  const Descriptor socket = await_rank(listener);
+  net::Stream stream = await_rank(listener);
   if (input.ConsumeBool()) {
     Message contacts{Message::Kind::kContacts, input.ConsumeRandomLengthString()};
     contacts.body.resize(settings.size * sizeof(net::Contact));
-    contacts.write(socket, for_ever());
+    contacts.write(stream, for_ever());
   }
-  say_messages(socket, input);
-  fall_silent(socket);
+  say_messages(stream, input);
+  fall_silent(stream.socket());
   rank.join();
   return 0;
 }

@@ -43,7 +43,7 @@ size_t bytes_in_whole_frames(const std::string& stream) {
 
 void feed_tcp(FuzzedDataProvider& input) {
   auto [near, far] = socket_pair();
-  const auto link = open_tcp_link(std::move(near));
+  const auto link = open_tcp_link(Stream(std::move(near)));
   std::vector<std::byte> target;
   std::string sent;
   std::string received;

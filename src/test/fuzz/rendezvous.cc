@@ -12,23 +12,23 @@ using namespace bootstrap;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FuzzedDataProvider input(data, size);
-  const Rendezvous rendezvous(private_address(), "key", Rendezvous::Lifetime::kUntilClosed);
-  std::vector<Descriptor> ranks(input.ConsumeIntegralInRange(1, 4));
-  for (Descriptor& socket : ranks) {
+  const Rendezvous rendezvous(private_address(), {"key"}, Rendezvous::Lifetime::kUntilClosed);
+  std::vector<net::Stream> ranks(input.ConsumeIntegralInRange(1, 4));
+  for (net::Stream& stream : ranks) {
     const Applicant applicant{
         small_or_any(input), small_or_any(input), input.ConsumeIntegral<int64_t>(), {}};
-    socket = net::dial({rendezvous.address()}, "key", for_ever(),
+    stream = net::dial({rendezvous.address()}, {"key"}, for_ever(),
                        [&](const Descriptor&) { return net::Introduction::of(applicant); });
   }
-  for (const Descriptor& socket : ranks) {
-    say_messages(socket, input);
-    fall_silent(socket);
+  for (net::Stream& stream : ranks) {
+    say_messages(stream, input);
+    fall_silent(stream.socket());
   }
-  for (const Descriptor& socket : ranks) {
+  for (net::Stream& stream : ranks) {
     bool has_contacts = false;
     fails([&] {
       while (true) {
-        const Message::Kind kind = Message::read(socket, for_ever()).kind;
+        const Message::Kind kind = Message::read(stream, for_ever()).kind;
         require(kind != Message::Kind::kConnected || has_contacts, "contacts come before success");
         has_contacts = kind == Message::Kind::kContacts;
       }

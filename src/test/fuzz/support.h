@@ -56,7 +56,7 @@ inline net::Connector::Outcome call_rank_zero(net::Connector& connector, net::Pu
   while (true) {
     std::vector<net::Connector::Outcome> outcomes = connector.advance();
     if (!outcomes.empty()) {
-      require(outcomes.front().error.empty(), "rank 0 answers");
+      require(outcomes.front().fault == net::Connector::Fault::kNone, "rank 0 answers");
       return std::move(outcomes.front());
     }
     std::vector<pollfd> events = connector.events();
@@ -89,13 +89,13 @@ inline int32_t small_or_any(FuzzedDataProvider& input) {
 }
 
 /// Says a few of a join's messages, whole, and then any bytes.
-inline void say_messages(const Descriptor& socket, FuzzedDataProvider& input) {
+inline void say_messages(net::Stream& stream, FuzzedDataProvider& input) {
   for (int count = input.ConsumeIntegralInRange(0, 3); count > 0; --count) {
     const auto kind = static_cast<bootstrap::Message::Kind>(small_or_any(input));
     const bootstrap::Message message{kind, input.ConsumeRandomLengthString(32)};
-    fails([&] { message.write(socket, for_ever()); });
+    fails([&] { message.write(stream, for_ever()); });
   }
-  say(socket, input.ConsumeRandomLengthString(64));
+  say(stream.socket(), input.ConsumeRandomLengthString(64));
 }
 
 /// Overwrites some words of the part of a segment that holds the frames' headers and counts.

@@ -85,3 +85,7 @@ ncast_status ncast_comm_set_selector(ncast_comm* comm, ncast_selector_function s
     take_turn(comm)->set_selector(std::move(selector));
   });
 }
+
+ncast_status ncast_comm_count_finished(ncast_comm* comm) {
+  return guard([&] { take_turn(comm)->count_finished(); });
+}

@@ -12,7 +12,8 @@ using collective::Communicator;
 
 struct ncast_rendezvous {
   ncast_rendezvous(const os::Address& address, const std::string& token)
-      : server(address, token, bootstrap::Rendezvous::Lifetime::kUntilClosed) {}
+      : server(address, {token, bootstrap::resolve_encryption()},
+               bootstrap::Rendezvous::Lifetime::kUntilClosed) {}
 
   bootstrap::Rendezvous server;
   std::string text;
@@ -70,6 +71,44 @@ ncast_status ncast_comm_split(ncast_comm* comm, int32_t color, int32_t key,
   return guard([&] {
     required(part, "the place for the communicator") = nullptr;
     *part = hand_over(take_turn(comm)->split(color, key, read_options(caller, "the caller")));
+  });
+}
+
+ncast_status ncast_comm_shrink(ncast_comm* comm, const int32_t* excluded, int32_t excluded_count,
+                               const ncast_caller* caller, ncast_comm** survivors) {
+  return guard([&] {
+    required(survivors, "the place for the communicator") = nullptr;
+    const Communicator::Turn turn = take_turn(comm);
+    if (excluded_count < 0) {
+      fail(NCAST_INVALID_ARGUMENT, "the count of excluded ranks is ", excluded_count);
+    }
+    if (excluded_count != 0) required(excluded, "the list of excluded ranks");
+    std::vector<int> ranks(excluded, excluded + excluded_count);
+    for (const int rank : ranks) {
+      if (!turn->mesh().directory().has_rank(rank)) {
+        fail(NCAST_INVALID_ARGUMENT, "there is no rank ", rank, " to exclude in a world of ",
+             turn->size());
+      }
+      if (rank == turn->rank()) {
+        fail(NCAST_INVALID_ARGUMENT, "rank ", rank, " is excluded, so it must not call shrink");
+      }
+    }
+    *survivors = hand_over(turn->shrink(std::move(ranks), read_options(caller, "the caller")));
+  });
+}
+
+ncast_status ncast_comm_former_ranks(const ncast_comm* comm, int32_t* ranks,
+                                     int64_t* finished_calls) {
+  return guard([&] {
+    const Communicator& communicator = read_communicator(comm);
+    const bootstrap::Ancestry& ancestry = communicator.ancestry();
+    const bool is_shrunk = !ancestry.former_ranks.empty();
+    for (int rank = 0; rank < communicator.size(); ++rank) {
+      if (ranks != nullptr) ranks[rank] = is_shrunk ? ancestry.former_ranks[rank] : rank;
+      if (finished_calls != nullptr) {
+        finished_calls[rank] = is_shrunk ? ancestry.finished_calls[rank] : 0;
+      }
+    }
   });
 }
 

@@ -46,7 +46,7 @@ class Joiner {
       membership_.emplace(settings_.rank, read_contacts(), network_, std::move(port_->listener),
                           settings_.timeout);
       membership_->mesh->connect({deadline_ + kAnswerLag, [this] { heed_rendezvous(); }});
-      Message{Message::Kind::kConnected, ""}.write(socket_, until(deadline_));
+      Message{Message::Kind::kConnected, ""}.write(stream_, until(deadline_));
       expect(Message::Kind::kConnected);
       return std::move(*membership_);
     } catch (const Error& error) {
@@ -66,6 +66,8 @@ class Joiner {
     return meeting_.endpoint ? meeting_.endpoint->to_string() : '@' + meeting_.socket_name;
   }
 
+  net::Credentials credentials() const { return {meeting_.token, settings_.encryption}; }
+
   Deadline until(Clock::time_point deadline) const {
     return {deadline, [this] { heed_interruption(); }};
   }
@@ -79,8 +81,8 @@ class Joiner {
   /// The rendezvous speaks out of turn only to say that the join has failed.
   void heed_rendezvous() {
     heed_interruption();
-    pollfd event{socket_.get(), POLLIN, 0};
-    if (poll(&event, 1, 0) > 0) expect(Message::Kind::kFailed);
+    pollfd event = stream_.event();
+    if (stream_.has_unread() || poll(&event, 1, 0) > 0) expect(Message::Kind::kFailed);
   }
 
   std::vector<Address> meeting_addresses() const {
@@ -125,7 +127,7 @@ class Joiner {
       address = Address::resolve({settings_.bind_host, meeting_.endpoint->port}).front();
     }
     try {
-      held_.emplace(address, meeting_.token, Rendezvous::Lifetime::kOneWorld);
+      held_.emplace(address, credentials(), Rendezvous::Lifetime::kOneWorld);
       return true;
     } catch (const SystemError& error) {
       if (error.code() != EADDRINUSE && error.code() != EADDRNOTAVAIL) throw;
@@ -135,9 +137,14 @@ class Joiner {
   }
 
   net::Network network_by(const Descriptor& socket) const {
-    net::Network network{
-        settings_.transport, meeting_.token,        {}, settings_.advertised_host, "",
-        settings_.host_id,   settings_.host_timeout};
+    net::Network network{settings_.transport,
+                         meeting_.token,
+                         {},
+                         settings_.advertised_host,
+                         "",
+                         settings_.host_id,
+                         settings_.host_timeout,
+                         settings_.encryption};
     const Address route = Address::of_socket(socket.get());
     if (route.is_abstract()) {
       network.rendezvous_host = "127.0.0.1";
@@ -197,22 +204,26 @@ class Joiner {
         !hold_rendezvous(addresses.front())) {
       deadline = std::min(deadline, Clock::now() + kSquatterTime);
     }
-    socket_ = net::dial(addresses, meeting_.token, until(deadline),
+    stream_ = net::dial(addresses, credentials(), until(deadline),
                         [this](const Descriptor& socket) { return open_port(socket); });
   }
 
   std::string expect(Message::Kind kind) {
     Message message{};
     try {
-      message = Message::read(socket_, until(deadline_ + kAnswerLag));
+      message = Message::read(stream_, until(deadline_ + kAnswerLag));
     } catch (const SystemError& error) {
-      message = {
-          Message::Kind::kFailed,
-          text("lost ", meeting_.is_held_by_rank_zero ? "rank 0 or the launcher" : "the rendezvous",
-               " (", error.what(), ")")};
+      const char* holder =
+          meeting_.is_held_by_rank_zero ? "rank 0 or the launcher" : "the rendezvous";
+      message = {Message::Kind::kFailed,
+                 error.code() == EBADMSG
+                     ? net::describe_damage(text("rank ", settings_.rank), holder)
+                     : text("lost ", holder, " (", error.what(), ")")};
+      // Or the rendezvous would take this rank's leaving for its death.
+      if (error.code() == EBADMSG) stream_.flush();
     }
     if (message.kind == kind && kind != Message::Kind::kFailed) return message.body;
-    socket_ = {};
+    stream_ = {};
     fail(NCAST_COLLECTIVE_FAILED, message.body);
   }
 
@@ -226,11 +237,11 @@ class Joiner {
 
   /// Tells the others why this rank gives up, and returns the first cause that anybody told.
   std::string agree_on_cause(const std::string& own) {
-    if (!socket_) return own;
+    if (!stream_) return own;
     try {
       const Deadline deadline{Clock::now() + kAnswerLag / 3};
-      Message{Message::Kind::kFailed, own}.write(socket_, deadline);
-      const Message answer = Message::read(socket_, deadline);
+      Message{Message::Kind::kFailed, own}.write(stream_, deadline);
+      const Message answer = Message::read(stream_, deadline);
       return answer.kind == Message::Kind::kFailed ? answer.body : own;
     } catch (const SystemError&) {
       return own;
@@ -247,7 +258,7 @@ class Joiner {
   std::optional<net::Port> port_;
   /// Outlasts a failure until its cause is told, so that nobody blames this rank for leaving.
   std::optional<Membership> membership_;
-  Descriptor socket_;
+  net::Stream stream_;
 };
 
 }  // namespace

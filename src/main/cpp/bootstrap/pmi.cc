@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "os/socket.h"
+#include "net/stream.h"
 
 namespace narrowcast::bootstrap {
 namespace {
@@ -19,26 +19,23 @@ using os::SystemError;
 class PmiConnection {
  public:
   explicit PmiConnection(const std::vector<Address>& addresses)
-      : socket_(connect_to_any(addresses, deadline_)) {}
+      : stream_(connect_to_any(addresses, deadline_)) {}
 
-  void send(const std::string& command) const {
-    const std::string line = "cmd=" + command + '\n';
-    write_all(socket_, line.data(), line.size(), deadline_);
-  }
+  void send(const std::string& command) { stream_.write_all("cmd=" + command + '\n', deadline_); }
 
   /// Reads a line that must begin with `command`, and returns the rest.
-  std::string expect(const std::string& command) const {
+  std::string expect(const std::string& command) {
     constexpr size_t kLongestLine = 1024;
     std::string line;
     for (char letter = 0; letter != '\n' && line.size() < kLongestLine; line += letter) {
-      read_all(socket_, &letter, 1, deadline_);
+      stream_.read_all({&letter, 1}, deadline_);
     }
     const std::string start = "cmd=" + command;
     if (line.compare(0, start.size(), start) != 0) throw SystemError("", EPROTO);
     return line.substr(start.size());
   }
 
-  int expect_number(const std::string& key) const {
+  int expect_number(const std::string& key) {
     const std::string digits = expect("set " + key + '=');
     int number = 0;
     if (std::from_chars(digits.data(), digits.data() + digits.size(), number).ec != std::errc()) {
@@ -49,7 +46,7 @@ class PmiConnection {
 
  private:
   os::Deadline deadline_{os::Clock::now() + std::chrono::seconds(20)};
-  os::Descriptor socket_;
+  net::Stream stream_;
 };
 
 bool is_connected_to(const Address& address) {
@@ -67,7 +64,7 @@ PmiPlace ask(const std::string& port, int id) {
   if (std::any_of(addresses.begin(), addresses.end(), is_connected_to)) {
     fail(NCAST_INVALID_ARGUMENT, "MPI is using this rank's connection");
   }
-  const PmiConnection manager(addresses);
+  PmiConnection manager(addresses);
   manager.send(text("initack pmiid=", id));
   manager.expect("initack");
   const int size = manager.expect_number("size");

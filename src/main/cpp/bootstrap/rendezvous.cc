@@ -9,7 +9,6 @@ namespace narrowcast::bootstrap {
 
 using os::Clock;
 using os::Deadline;
-using os::Descriptor;
 
 namespace {
 
@@ -21,9 +20,9 @@ struct Prefix {
 /// For a message that a member has begun, or that fills its socket.
 Deadline briefly() { return {Clock::now() + std::chrono::seconds(5)}; }
 
-void tell(const Descriptor& socket, const Message& message) {
+void tell(net::Stream& stream, const Message& message) {
   try {
-    message.write(socket, briefly());
+    message.write(stream, briefly());
   } catch (const os::SystemError& error) {
     // If that rank is gone, the next read of its socket says so.
     NARROWCAST_LOG(kDebug, kJoin, -1) << "the rendezvous cannot answer a rank: " << error.what();
@@ -32,26 +31,26 @@ void tell(const Descriptor& socket, const Message& message) {
 
 }  // namespace
 
-Message Message::read(const Descriptor& socket, const Deadline& deadline) {
+Message Message::read(net::Stream& stream, const Deadline& deadline) {
   Prefix prefix{};
-  read_all(socket, &prefix, sizeof prefix, deadline);
+  stream.read_all({&prefix, sizeof prefix}, deadline);
   if (prefix.bytes > net::kMostRanks * sizeof(net::Contact)) {
     throw os::SystemError("", EPROTO);
   }
   Message message{prefix.kind, std::string(prefix.bytes, '\0')};
-  read_all(socket, message.body.data(), message.body.size(), deadline);
+  stream.read_all({message.body.data(), message.body.size()}, deadline);
   return message;
 }
 
-void Message::write(const Descriptor& socket, const Deadline& deadline) const {
-  const std::string bytes = os::bytes_of(Prefix{kind, static_cast<uint32_t>(body.size())}) + body;
-  write_all(socket, bytes.data(), bytes.size(), deadline);
+void Message::write(net::Stream& stream, const Deadline& deadline) const {
+  stream.write_all(os::bytes_of(Prefix{kind, static_cast<uint32_t>(body.size())}) + body, deadline);
 }
 
-Rendezvous::Rendezvous(const os::Address& address, const std::string& token, Lifetime lifetime)
+Rendezvous::Rendezvous(const os::Address& address, const net::Credentials& credentials,
+                       Lifetime lifetime)
     : lifetime_(lifetime),
-      listener_(token),
-      address_(listener_.listen(address, !token.empty())),
+      listener_(credentials),
+      address_(listener_.listen(address, !credentials.key.empty())),
       thread_([this] { serve(); }) {
   NARROWCAST_LOG(kInfo, kJoin, -1) << "a rendezvous listens at " << address_.to_string();
 }
@@ -90,7 +89,9 @@ void Rendezvous::step() {
   Clock::time_point earliest = Clock::time_point::max();
   for (const auto& [world, gathering] : worlds_) {
     for (const auto& [rank, member] : gathering.members()) {
-      events.push_back({member.socket.get(), POLLIN, 0});
+      // A socket is nearly always writable, so bytes that the stream holds are heard at once.
+      events.push_back(member.stream.event());
+      if (member.stream.has_unread()) events.back().events |= POLLOUT;
       speakers.emplace_back(world, rank);
       earliest = std::min(earliest, gathering.deadline());
     }
@@ -111,7 +112,7 @@ void Rendezvous::step() {
     Gathering& gathering = worlds_[applicant.world];
     // Before a rank can hear of a conflict, so that rank 0 knows to stay.
     expects_latecomers_ = true;
-    gathering.welcome(std::move(caller.socket), applicant);
+    gathering.welcome(std::move(caller.stream), applicant);
   }
   bool expects_latecomers = false;
   for (auto& [world, gathering] : worlds_) {
@@ -135,13 +136,13 @@ void Rendezvous::fail_all(const std::string& cause) {
   for (auto& [world, gathering] : worlds_) gathering.fail_all(cause);
 }
 
-void Gathering::welcome(Descriptor socket, const Applicant& applicant) {
+void Gathering::welcome(net::Stream stream, const Applicant& applicant) {
   if (const std::string conflict = conflict_with(applicant); !conflict.empty()) {
     latecomers_ = world_size() - static_cast<int>(members_.size());
     fail_all(conflict);
   }
   if (!failure_.empty()) {
-    tell(socket, {Message::Kind::kFailed, failure_});
+    tell(stream, {Message::Kind::kFailed, failure_});
     --latecomers_;
     return;
   }
@@ -151,7 +152,7 @@ void Gathering::welcome(Descriptor socket, const Applicant& applicant) {
       Clock::now() + std::clamp<milliseconds>(milliseconds(applicant.milliseconds_left),
                                               milliseconds::zero(), os::kLongestTimeout);
   deadline_ = members_.empty() ? deadline : std::min(deadline_, deadline);
-  members_.emplace(applicant.rank, Member{std::move(socket), applicant});
+  members_.emplace(applicant.rank, Member{std::move(stream), applicant});
   if (!is_complete()) return;
   Message contacts{Message::Kind::kContacts, ""};
   for (const auto& [rank, member] : members_)
@@ -175,15 +176,16 @@ std::string Gathering::conflict_with(const Applicant& applicant) const {
 bool Gathering::hear(int rank) {
   Member& member = members_.at(rank);
   try {
-    const Message message = Message::read(member.socket, briefly());
+    const Message message = Message::read(member.stream, briefly());
     if (message.kind == Message::Kind::kFailed) {
       fail_all(message.body);
     } else if (message.kind != Message::Kind::kConnected || !is_complete()) {
       fail_all(text("rank ", rank, " spoke out of turn during the join"));
     }
-  } catch (const os::SystemError&) {
-    fail_all(
-        text("rank ", rank, " (pid ", member.applicant.contact.process, ") died during the join"));
+  } catch (const os::SystemError& error) {
+    const std::string name = text("rank ", rank, " (pid ", member.applicant.contact.process, ")");
+    fail_all(error.code() == EBADMSG ? net::describe_damage("the rendezvous", name)
+                                     : name + " died during the join");
   }
   if (members_.empty()) return false;
   member.is_connected = true;
@@ -191,8 +193,8 @@ bool Gathering::hear(int rank) {
   return std::all_of(members_.begin(), members_.end(), is_connected);
 }
 
-void Gathering::tell_all(const Message& message) const {
-  for (const auto& [rank, member] : members_) tell(member.socket, message);
+void Gathering::tell_all(const Message& message) {
+  for (auto& [rank, member] : members_) tell(member.stream, message);
 }
 
 void Gathering::fail_if_late() {

@@ -32,8 +32,8 @@ struct Message {
   /// The contacts in rank order, or the cause of the failure.
   std::string body;
 
-  static Message read(const os::Descriptor& socket, const os::Deadline& deadline);
-  void write(const os::Descriptor& socket, const os::Deadline& deadline) const;
+  static Message read(net::Stream& stream, const os::Deadline& deadline);
+  void write(net::Stream& stream, const os::Deadline& deadline) const;
 };
 
 /// One world's join, as its rendezvous sees it. Once it has failed it gives the cause to every
@@ -41,7 +41,7 @@ struct Message {
 class Gathering {
  public:
   struct Member {
-    os::Descriptor socket;
+    net::Stream stream;
     Applicant applicant;
     bool is_connected = false;
   };
@@ -54,12 +54,12 @@ class Gathering {
 
   bool expects_latecomers() const { return latecomers_ > 0; }
 
-  void welcome(os::Descriptor socket, const Applicant& applicant);
+  void welcome(net::Stream stream, const Applicant& applicant);
 
   /// Reads a member's message, and returns whether all ranks are now connected.
   bool hear(int rank);
 
-  void tell_all(const Message& message) const;
+  void tell_all(const Message& message);
   void fail_all(const std::string& cause);
   void fail_if_late();
 
@@ -79,7 +79,7 @@ class Rendezvous {
  public:
   enum class Lifetime : uint8_t { kUntilClosed, kOneWorld };
 
-  Rendezvous(const os::Address& address, const std::string& token, Lifetime lifetime);
+  Rendezvous(const os::Address& address, const net::Credentials& credentials, Lifetime lifetime);
   Rendezvous(const Rendezvous&) = delete;
   Rendezvous& operator=(const Rendezvous&) = delete;
   ~Rendezvous();

@@ -63,6 +63,14 @@ Transport resolve_transport(int32_t given) {
 
 }  // namespace
 
+net::Encryption resolve_encryption() {
+  const std::string name = environment_choice("NARROWCAST_ENCRYPT").value_or("auto");
+  if (name == "auto") return net::Encryption::kAuto;
+  if (name == "on" || name == "1" || name == "true") return net::Encryption::kOn;
+  if (name == "off" || name == "0" || name == "false") return net::Encryption::kOff;
+  fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_ENCRYPT is \"", name, "\", not auto, on or off");
+}
+
 Settings resolve_settings(const ncast_comm_options& options) {
   Settings settings;
   if (options.rendezvous != nullptr) {
@@ -87,6 +95,7 @@ Settings resolve_settings(const ncast_comm_options& options) {
                                     : seconds_in("NARROWCAST_TIMEOUT", std::chrono::minutes(10)));
   settings.host_timeout = resolve_host_timeout();
   settings.transport = resolve_transport(options.transport);
+  settings.encryption = resolve_encryption();
   const auto choose = [](const char* given, const std::optional<std::string>& variable) {
     return given != nullptr ? given : variable.value_or("");
   };

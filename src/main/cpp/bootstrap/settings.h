@@ -31,12 +31,16 @@ struct Settings {
   os::Clock::duration timeout{};
   os::Clock::duration host_timeout = net::kUsualHostTimeout;
   net::Transport transport = net::Transport::kAuto;
+  net::Encryption encryption = net::Encryption::kAuto;
   // Each of these is empty where the choice is ours.
   std::string algorithm;
   std::string bind_host;
   std::string advertised_host;
   std::string host_id;
 };
+
+/// Reads NARROWCAST_ENCRYPT. Throws NCAST_INVALID_ARGUMENT.
+net::Encryption resolve_encryption();
 
 /// Checks the options, and completes them from the environment. Throws NCAST_INVALID_ARGUMENT.
 Settings resolve_settings(const ncast_comm_options& options);

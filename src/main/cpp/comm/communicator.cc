@@ -44,6 +44,7 @@ Communicator::Communicator(bootstrap::Membership membership, std::string algorit
     : topology_(std::move(membership.topology)),
       mesh_(std::move(membership.mesh)),
       host_(*mesh_, *topology_),
+      shrinker_(*mesh_),
       forced_algorithm_(algorithm == "auto" ? "" : std::move(algorithm)) {
   ++open_communicators;
 }
@@ -117,6 +118,7 @@ void Communicator::run_prepared(PreparedCall& prepared) {
     if (algorithm.is_for_gpu) return engine_->run(std::get<DeviceAlgorithm>(algorithm.way), call);
     host_.run(std::get<HostAlgorithm>(algorithm.way), call, prepared.steps);
   });
+  count_finished();
 }
 
 void Communicator::run_users_algorithm(const Algorithm& algorithm, const Call& call) {
@@ -204,8 +206,32 @@ std::unique_ptr<Communicator> Communicator::split(int color, int key, const ncas
   }
   // Nobody leaves while others still connect, so that a failure there is everybody's.
   all_gather(char{}, caller);
-  if (!part) return nullptr;
-  auto child = std::make_unique<Communicator>(std::move(*part), forced_algorithm_);
+  return part ? child_of(std::move(*part)) : nullptr;
+}
+
+std::unique_ptr<Communicator> Communicator::shrink(std::vector<int> excluded,
+                                                   const ncast_caller& caller) {
+  const auto refuse = [this](const std::string& cause) {
+    const std::string message = text("shrink on rank ", rank(), " of ", size(), ": ", cause,
+                                     ". This rank cannot carry on.");
+    NARROWCAST_LOG(kError, kCollective, rank()) << message;
+    return mesh_->control().failure(message);
+  };
+  try {
+    auto [membership, ancestry] = shrinker_.shrink(std::move(excluded), finished_collectives_,
+                                                   ancestry_, interruption_of(caller));
+    std::unique_ptr<Communicator> survivors = child_of(std::move(membership));
+    survivors->ancestry_ = std::move(ancestry);
+    return survivors;
+  } catch (const os::SystemError& error) {
+    throw refuse(error.with_need(net::descriptors_needed(size())));
+  } catch (const Error& error) {
+    throw refuse(error.what());
+  }
+}
+
+std::unique_ptr<Communicator> Communicator::child_of(bootstrap::Membership membership) const {
+  auto child = std::make_unique<Communicator>(std::move(membership), forced_algorithm_);
   child->algorithms_.inherit_from(algorithms_);
   return child;
 }
@@ -223,8 +249,8 @@ void Communicator::check_health() {
   try {
     mesh_->check_health();
   } catch (const Error& error) {
-    fail(NCAST_COLLECTIVE_FAILED, "rank ", rank(), " of ", size(), ": ", error.what(),
-         ". The communicator is aborted.");
+    throw mesh_->control().failure(text("rank ", rank(), " of ", size(), ": ", error.what(),
+                                        ". The communicator is aborted."));
   }
 }
 
@@ -304,12 +330,14 @@ void Communicator::fail_call(const char* name, int64_t number) {
       text(name, number == 0 ? "" : text(" #", number), " on rank ", rank(), " of ", size(), ": ",
            control.cause(), ". The communicator is aborted and the output is undefined.");
   NARROWCAST_LOG(kError, kCollective, rank()) << message;
-  throw Error(NCAST_COLLECTIVE_FAILED, message);
+  throw control.failure(message);
 }
 
 void Communicator::refuse_call(const char* name) const {
-  fail(NCAST_COLLECTIVE_FAILED, name, " on rank ", rank(), " of ", size(),
-       ": the communicator was aborted earlier, because ", mesh_->control().cause(), ".");
+  const net::Control& control = mesh_->control();
+  throw control.failure(text(name, " on rank ", rank(), " of ", size(),
+                             ": the communicator was aborted earlier, because ", control.cause(),
+                             "."));
 }
 
 }  // namespace narrowcast::collective

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bootstrap/join.h"
+#include "bootstrap/shrink.h"
 #include "comm/algorithms.h"
 #include "comm/recent_calls.h"
 #include "exec/device_engine.h"
@@ -73,6 +74,9 @@ class Communicator final : public Ranks {
   /// Repeats the request that had this key, or returns false if it is not remembered.
   bool run_again(const RecentCalls::Key& key, const ncast_caller& caller);
 
+  /// Counts a collective that has ended well. A shrink tells the ranks each other's counts.
+  void count_finished() { ++finished_collectives_; }
+
   /// Throws NCAST_INVALID_ARGUMENT unless the name is an algorithm's, or "auto".
   void force_algorithm(const std::string& name);
 
@@ -89,13 +93,19 @@ class Communicator final : public Ranks {
   /// Returns null for a negative color. The part has the users' algorithms and the forced one.
   std::unique_ptr<Communicator> split(int color, int key, const ncast_caller& caller);
 
+  /// Every live rank that is not excluded calls it, and gets a communicator of them, with the
+  /// users' algorithms and the forced one.
+  std::unique_ptr<Communicator> shrink(std::vector<int> excluded, const ncast_caller& caller);
+
   // Any thread may call these.
+  const bootstrap::Ancestry& ancestry() const { return ancestry_; }
   void abort(const std::string& reason);
   void check_health();
   int64_t calls() const { return calls_.get(); }
   const Traffic& traffic() const { return host_.traffic(); }
 
  private:
+  std::unique_ptr<Communicator> child_of(bootstrap::Membership membership) const;
   int select(const Call& call);
   void run_prepared(PreparedCall& prepared);
   void run_users_algorithm(const Algorithm& algorithm, const Call& call);
@@ -115,12 +125,15 @@ class Communicator final : public Ranks {
   std::unique_ptr<const Topology> topology_;
   std::unique_ptr<net::Mesh> mesh_;
   HostExecutor host_;
+  bootstrap::Shrinker shrinker_;
+  bootstrap::Ancestry ancestry_;
   std::string forced_algorithm_;
   AlgorithmTable algorithms_;
   Selector selector_;
   RecentCalls recent_calls_;
   net::Counter calls_;
   int64_t collectives_ = 0;
+  int64_t finished_collectives_ = 0;
   bool is_in_users_algorithm_ = false;
   /// Who has the turn.
   std::atomic<std::thread::id> user_{std::thread::id()};

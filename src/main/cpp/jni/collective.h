@@ -77,6 +77,11 @@ inline ncast_status split_communicator(JNIEnv* env, jclass, jobject, jlong comm,
   return ncast_comm_split(comm_at(comm), color, key, JavaCaller(env).get(), part);
 }
 
+inline ncast_status shrink_communicator(JNIEnv* env, jclass, jobject, jlong comm,
+                                        ncast_comm** survivors) {
+  return ncast_comm_shrink(comm_at(comm), nullptr, 0, JavaCaller(env).get(), survivors);
+}
+
 /// A Java algorithm must run on the thread that called, which may be a virtual one. So its entry in
 /// the table only has the request checked and compared, and holds the number by which Java finds
 /// it.

@@ -1,12 +1,24 @@
 #pragma once
 
+#include <utility>
+
 #include "base/byte_buffer.h"
+#include "os/socket.h"
 
 namespace narrowcast::net {
 
 /// Bytes that enter at the back and leave at the front.
 class ByteQueue {
  public:
+  ByteQueue() = default;
+  ByteQueue(ByteQueue&& other) noexcept { *this = std::move(other); }
+
+  ByteQueue& operator=(ByteQueue&& other) noexcept {
+    bytes_ = std::exchange(other.bytes_, {});
+    front_ = std::exchange(other.front_, 0);
+    return *this;
+  }
+
   size_t size() const { return bytes_.size() - front_; }
   std::byte* front() const { return bytes_.data() + front_; }
 
@@ -32,6 +44,14 @@ class ByteQueue {
   void pop(size_t count) {
     front_ += count;
     if (size() == 0) bytes_.resize(front_ = 0);
+  }
+
+  /// Moves as many bytes as there are, or as fit, and returns how many.
+  size_t pop_into(os::Bytes target) {
+    const size_t count = std::min(size(), target.count);
+    if (count != 0) std::memcpy(target.data, front(), count);
+    pop(count);
+    return count;
   }
 
  private:

@@ -13,11 +13,13 @@ namespace {
 struct Caller {
   int32_t rank;
   Purpose purpose;
+  uint64_t epoch;
 };
 
 // The answers to a call for data.
 constexpr char kTaken = 'y';
 constexpr char kDeclined = 'n';
+constexpr char kTurnedAway = 'x';
 
 /// A call that a peer has not answered yet, or has cut off, says nothing of its health.
 bool is_worth_repeating(int code) {
@@ -30,7 +32,31 @@ bool is_own_shortage(int code) {
   return code == EMFILE || code == ENFILE || code == ENOMEM || code == ENOSPC || code == ENOBUFS;
 }
 
+/// Returns the answer once it is here. Only a Unix socket brings a segment with it.
+std::optional<char> read_answer(Stream& stream, bool has_segment, os::Descriptor& segment) {
+  if (has_segment) return os::read_with_file(stream.socket(), segment);
+  char answer = 0;
+  const std::optional<size_t> got = stream.read_some({&answer, 1});
+  if (!got) throw os::SystemError("", stream.is_damaged() ? EBADMSG : ECONNRESET);
+  if (*got == 0) return std::nullopt;
+  return answer;
+}
+
 }  // namespace
+
+void turn_away(Accepted caller, uint64_t epoch, const std::vector<Notice>& notices) {
+  using Kind = Notice::Kind;
+  const auto who = caller.introduction.as<Caller>();
+  if (who.purpose == Purpose::kData) return caller.stream.send({&kTurnedAway, 1});
+  NoticeStream stream(std::move(caller.stream));
+  if (who.epoch == epoch) {
+    for (const Notice& notice : notices) stream.tell(notice);
+    return;
+  }
+  stream.tell({Kind::kCutOff, who.rank});
+  stream.tell({Kind::kFailed, kNobody, text("the others have gone on without rank ", who.rank)});
+  stream.tell({Kind::kClosed});
+}
 
 Connector::Connector(const Directory& directory, Listener listener, SlotBytes slot_bytes)
     : directory_(directory),
@@ -41,6 +67,10 @@ Connector::Connector(const Directory& directory, Listener listener, SlotBytes sl
 void Connector::call(int peer, Purpose purpose, bool outlasts_cuts) {
   if (is_calling(peer, purpose) || (purpose == Purpose::kData && is_linked_[peer])) return;
   calls_.push_back({peer, purpose, outlasts_cuts});
+}
+
+void Connector::cancel(int peer, Purpose purpose) {
+  calls_.remove_if([&](const Call& call) { return call.peer == peer && call.purpose == purpose; });
 }
 
 std::vector<int> Connector::silent_since(os::Clock::time_point time) const {
@@ -60,7 +90,7 @@ bool Connector::is_calling(int peer, Purpose purpose) const {
 std::vector<pollfd> Connector::events() const {
   std::vector<pollfd> events = listener_.events();
   for (const Call& call : calls_) {
-    if (call.socket) events.push_back({call.socket.get(), POLLIN, 0});
+    if (call.stream) events.push_back(call.stream.event());
     if (call.dialer) events.push_back(call.dialer->event());
   }
   return events;
@@ -75,11 +105,11 @@ std::vector<Connector::Outcome> Connector::advance() {
 }
 
 bool Connector::advance(Call& call) {
-  if (call.purpose == Purpose::kData && is_linked_[call.peer] && !call.socket && !call.dialer) {
+  if (call.purpose == Purpose::kData && is_linked_[call.peer] && !call.stream && !call.dialer) {
     return true;
   }
-  if (call.socket || (call.dialer && call.dialer->is_connected())) call.heard = os::Clock::now();
-  std::string why;
+  if (call.stream || (call.dialer && call.dialer->is_connected())) call.heard = os::Clock::now();
+  Outcome failure{call.peer, call.purpose, true, nullptr, {}, Fault::kOther};
   try {
     return try_to_advance(call);
   } catch (const os::SystemError& error) {
@@ -88,33 +118,40 @@ bool Connector::advance(Call& call) {
       call.repeat_soon();
       return false;
     }
-    why = error.what();
+    if (error.code() == ECONNREFUSED) failure.fault = Fault::kRefused;
+    if (error.code() == EBADMSG) failure.fault = Fault::kDamaged;
+    failure.error = error.what();
   } catch (const Error& error) {
-    why = error.what();
+    failure.error = error.what();
   }
-  outcomes_.push_back({call.peer, call.purpose, true, nullptr, {}, why});
+  outcomes_.push_back(std::move(failure));
   return true;
 }
 
 bool Connector::try_to_advance(Call& call) {
-  if (!call.socket) {
+  if (!call.stream) {
     if (os::Clock::now() < call.start) return false;
     if (!call.dialer) {
-      call.dialer = directory_.dialer_to(call.peer,
-                                         Introduction::of(Caller{directory_.rank(), call.purpose}));
+      const Caller self{directory_.rank(), call.purpose, directory_.network().epoch};
+      call.dialer = directory_.dialer_to(call.peer, Introduction::of(self));
     }
-    call.socket = call.dialer->advance();
-    if (!call.socket) return false;
+    call.stream = call.dialer->advance();
+    if (!call.stream) return false;
+    call.protection = call.dialer->protection();
     call.dialer.reset();
   }
   if (call.purpose == Purpose::kControl) {
-    outcomes_.push_back({call.peer, call.purpose, true, nullptr, std::move(call.socket)});
+    outcomes_.push_back({call.peer, call.purpose, true, nullptr, std::move(call.stream)});
     return true;
   }
   os::Descriptor segment;
-  const std::optional<char> answer = os::read_with_file(call.socket, segment);
+  const std::optional<char> answer =
+      read_answer(call.stream, directory_.shares_memory(directory_.rank(), call.peer), segment);
   if (answer == kTaken && !is_linked_[call.peer]) {
-    outcomes_.push_back(link(call.peer, std::move(call.socket), segment, true));
+    outcomes_.push_back(link(call.peer, std::move(call.stream), call.protection, segment, true));
+  }
+  if (answer == kTurnedAway) {
+    outcomes_.push_back({call.peer, call.purpose, true, nullptr, {}, Fault::kTurnedAway});
   }
   if (answer == kDeclined && !is_linked_[call.peer]) {
     // The peer's own call should be the link. If it leaves first, the next call finds that out.
@@ -125,33 +162,37 @@ bool Connector::try_to_advance(Call& call) {
 }
 
 void Connector::take(Accepted caller) {
-  const auto [peer, purpose] = caller.introduction.as<Caller>();
-  if (peer < 0 || peer >= directory_.size() || peer == directory_.rank()) return;
+  const auto [peer, purpose, epoch] = caller.introduction.as<Caller>();
+  const uint64_t own_epoch = directory_.network().epoch;
+  if (epoch != own_epoch) return turn_away(std::move(caller), own_epoch, {});
+  if (!directory_.has_rank(peer) || peer == directory_.rank()) return;
   if (purpose != Purpose::kData) {
-    outcomes_.push_back({peer, Purpose::kControl, false, nullptr, std::move(caller.socket)});
+    outcomes_.push_back({peer, Purpose::kControl, false, nullptr, std::move(caller.stream)});
     return;
   }
   // Of two calls that cross, the higher rank's wins.
   if (is_linked_[peer] || (is_calling(peer, purpose) && directory_.rank() > peer)) {
-    os::write_with_file(caller.socket, kDeclined, {});
-    return;
+    return caller.stream.send({&kDeclined, 1});
   }
   os::Descriptor segment;
   if (directory_.shares_memory(directory_.rank(), peer)) {
     segment = create_link_segment(slot_bytes_(peer));
+    if (!os::write_with_file(caller.stream.socket(), kTaken, segment)) return;
+  } else {
+    caller.stream.send({&kTaken, 1});
   }
-  if (os::write_with_file(caller.socket, kTaken, segment)) {
-    outcomes_.push_back(link(peer, std::move(caller.socket), segment, false));
-  }
+  outcomes_.push_back(link(peer, std::move(caller.stream), caller.protection, segment, false));
 }
 
-Connector::Outcome Connector::link(int peer, os::Descriptor socket, const os::Descriptor& segment,
-                                   bool is_own_call) {
-  NARROWCAST_LOG(kInfo, kTransport, directory_.rank()) << "linked to " << directory_.name_of(peer);
+Connector::Outcome Connector::link(int peer, Stream stream, Protection protection,
+                                   const os::Descriptor& segment, bool is_own_call) {
+  NARROWCAST_LOG(kInfo, kTransport, directory_.rank())
+      << "linked to " << directory_.name_of(peer) << ", " << name_of(protection);
   Outcome outcome{peer, Purpose::kData, is_own_call};
-  outcome.link = directory_.shares_memory(directory_.rank(), peer)
-                     ? open_shm_link(std::move(socket), segment, slot_bytes_(peer), !is_own_call)
-                     : open_tcp_link(std::move(socket));
+  outcome.link =
+      directory_.shares_memory(directory_.rank(), peer)
+          ? open_shm_link(stream.release_socket(), segment, slot_bytes_(peer), !is_own_call)
+          : open_tcp_link(std::move(stream));
   is_linked_[peer] = true;
   return outcome;
 }

@@ -8,6 +8,7 @@
 
 #include "net/directory.h"
 #include "net/link.h"
+#include "net/notices.h"
 
 namespace narrowcast::net {
 
@@ -16,17 +17,32 @@ enum class Purpose : int32_t { kData, kControl };
 /// The size of the slots in the memory shared with a peer. Both ends must give the same.
 using SlotBytes = std::function<size_t(int peer)>;
 
+/// Answers a caller where the communicator of this epoch has closed. One that calls for control
+/// hears the notices, or that it is cut off if it is of another epoch.
+void turn_away(Accepted caller, uint64_t epoch, const std::vector<Notice>& notices);
+
 /// Makes one rank's connections, whichever side calls, and never waits. Two ranks get one link for
 /// data even if they call each other at once. It is for one thread.
 class Connector {
  public:
-  /// How a call ended: with a link, with a socket for control, or with an error.
+  enum class Fault : uint8_t {
+    kNone,
+    /// Nothing listens there.
+    kRefused,
+    /// The peer is alive, and has left this communicator.
+    kTurnedAway,
+    kDamaged,
+    kOther,
+  };
+
+  /// How a call ended: with a link, with a stream for control, or with a fault.
   struct Outcome {
     int peer;
     Purpose purpose;
     bool is_own_call;
     std::unique_ptr<Link> link = nullptr;
-    os::Descriptor socket = {};
+    Stream stream = {};
+    Fault fault = Fault::kNone;
     std::string error = {};
   };
 
@@ -35,6 +51,11 @@ class Connector {
   /// Starts a call, unless it is under way or would give a second link. One that `outlasts_cuts` is
   /// repeated while there is no route to the peer.
   void call(int peer, Purpose purpose, bool outlasts_cuts = true);
+
+  void cancel(int peer, Purpose purpose);
+
+  /// It takes no more calls after this.
+  Listener release_listener() { return std::move(listener_); }
 
   /// The peers whose hosts have left a call unanswered since before this time.
   std::vector<int> silent_since(os::Clock::time_point time) const;
@@ -53,14 +74,15 @@ class Connector {
     bool outlasts_cuts;
     std::optional<Dialer> dialer = std::nullopt;
     /// Set after the handshake, while a call for data waits to be taken or declined.
-    os::Descriptor socket = {};
+    Stream stream = {};
+    Protection protection = Protection::kNone;
     os::Clock::time_point start = os::Clock::now();
     /// When the peer's host last gave a sign of life.
     os::Clock::time_point heard = start;
 
     void repeat_soon() {
       dialer.reset();
-      socket = {};
+      stream = {};
       start = os::Clock::now() + os::kNap;
     }
   };
@@ -71,7 +93,8 @@ class Connector {
   bool advance(Call& call);
   bool try_to_advance(Call& call);
   void take(Accepted caller);
-  Outcome link(int peer, os::Descriptor socket, const os::Descriptor& segment, bool is_own_call);
+  Outcome link(int peer, Stream stream, Protection protection, const os::Descriptor& segment,
+               bool is_own_call);
 
   const Directory& directory_;
   Listener listener_;

@@ -27,8 +27,8 @@ os::Address socket_of(const Contact& contact) {
   return os::Address::abstract("narrowcast-" + os::to_hex(contact.socket_name));
 }
 
-std::string key_of(const Contact& contact, const Network& network) {
-  return network.token + os::to_hex(contact.secret);
+Credentials credentials_for(const Contact& contact, const Network& network) {
+  return {network.token + os::to_hex(contact.secret), network.encryption};
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ std::string list_ranks(const std::vector<int>& ranks) {
 }
 
 Port::Port(const Network& network)
-    : contact(new_contact(network)), listener(key_of(contact, network)) {
+    : contact(new_contact(network)), listener(credentials_for(contact, network)) {
   const bool has_token = !network.token.empty();
   if (network.transport != Transport::kTcp) listener.listen(socket_of(contact), has_token);
   if (network.bind) {
@@ -85,12 +85,22 @@ std::string Directory::name_of(int peer) const {
               contacts_[peer].process, ")");
 }
 
-std::string Directory::host_name_of(int peer) const {
+std::vector<int> Directory::ranks_on_host_of(int peer) const {
   std::vector<int> ranks;
   for (int rank = 0; rank < size(); ++rank) {
     if (hosts_[rank] == hosts_[peer]) ranks.push_back(rank);
   }
-  return text("the host of ", list_ranks(ranks), " (", endpoint_of(peer).host, ")");
+  return ranks;
+}
+
+std::string Directory::host_name_of(int peer) const {
+  return text("the host of ", list_ranks(ranks_on_host_of(peer)), " (", endpoint_of(peer).host,
+              ")");
+}
+
+std::string Directory::describe_break(int peer) const {
+  return text("the connection from rank ", rank_, " to ", name_of(peer),
+              " broke. The fault is not in the program: check the network between them");
 }
 
 std::string Directory::place_of(int peer) const {
@@ -101,7 +111,7 @@ std::string Directory::place_of(int peer) const {
 Dialer Directory::dialer_to(int peer, const Introduction& introduction) const {
   return {shares_memory(rank_, peer) ? std::vector{socket_of(contacts_[peer])}
                                      : os::Address::resolve(endpoint_of(peer)),
-          key_of(contacts_[peer], network_),
+          credentials_for(contacts_[peer], network_),
           [introduction](const os::Descriptor&) { return introduction; }};
 }
 

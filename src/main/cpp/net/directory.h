@@ -9,6 +9,7 @@
 
 #include "narrowcast/collective.h"
 #include "net/handshake.h"
+#include "os/identity.h"
 
 /// Where ranks listen, and how they find each other.
 namespace narrowcast::net {
@@ -47,6 +48,9 @@ struct Network {
   std::string host_id;
   /// A host that answers nothing for this long is lost.
   os::Clock::duration host_timeout = kUsualHostTimeout;
+  Encryption encryption = Encryption::kAuto;
+  /// Tells apart the worlds that one shrink may propose, whose ranks have the same ports.
+  uint64_t epoch = 0;
 };
 
 /// How to reach one rank. Plain data, which travels as it is.
@@ -79,6 +83,7 @@ class Directory {
 
   int rank() const { return rank_; }
   int size() const { return static_cast<int>(contacts_.size()); }
+  bool has_rank(int rank) const { return rank >= 0 && rank < size(); }
   const Network& network() const { return network_; }
 
   /// Each rank's host. Hosts are numbered in the order of their lowest ranks.
@@ -86,6 +91,8 @@ class Directory {
 
   bool shares_memory(int a, int b) const;
   bool is_remote(int peer) const { return hosts_[peer] != hosts_[rank_]; }
+
+  std::vector<int> ranks_on_host_of(int peer) const;
 
   /// For messages: "rank 2 (tcp, 10.0.0.2, pid 4711)".
   std::string name_of(int peer) const;
@@ -95,6 +102,9 @@ class Directory {
 
   /// For messages: where this rank calls it.
   std::string place_of(int peer) const;
+
+  /// Says that a connection to the peer has ended, though the peer is alive.
+  std::string describe_break(int peer) const;
 
   /// Throws if the peer's host name does not resolve.
   Dialer dialer_to(int peer, const Introduction& introduction) const;

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/log.h"
+#include "net/checksums.h"
 #include "os/peer_user.h"
 
 namespace narrowcast::net {
@@ -14,24 +15,19 @@ using namespace os;
 
 namespace {
 
-constexpr std::array<char, 12> kMagic = {"narrowcast\n"};
+constexpr Greeting kGreeting = {{"narrowcast\n"}, kProtocolVersion};
+
+/// The listener's answer, unless it is a `Protection`.
+constexpr uint8_t kRefused = 0xff;
 
 // A rank that is dropped by either limit calls again.
 constexpr std::chrono::seconds kLongestHandshake{10};
 constexpr size_t kMostPending = 128;
 
-Greeting fresh_greeting() { return {kMagic, kProtocolVersion, random_nonce()}; }
-
-/// `role` keeps one side's proof from being played back as the other's.
-Digest prove(const std::string& key, const char* role, const Greeting& listener,
-             const Hello& hello) {
-  return hmac_sha256(
-      key, role + bytes_of(listener) + bytes_of(hello.greeting) + bytes_of(hello.introduction));
-}
-
-bool drop(const Descriptor& socket, const std::string& reason) {
-  NARROWCAST_LOG(kWarn, kJoin, -1) << "dropped a connection from "
-                                   << Address::of_peer(socket.get()).to_string() << ": " << reason;
+bool drop(const Stream& stream, const std::string& reason) {
+  NARROWCAST_LOG(kWarn, kJoin, -1)
+      << "dropped a connection from " << Address::of_peer(stream.socket().get()).to_string() << ": "
+      << reason;
   return false;
 }
 
@@ -53,71 +49,129 @@ void require_same_user(const Descriptor& socket, const std::string& listener) {
        ". Choose another port, or set NARROWCAST_TOKEN to the same secret on every rank");
 }
 
+/// Returns null for a Unix socket.
+const Tls* start_tls(Stream& stream, Tls::Role role, const std::string& key) {
+  if (Address::of_socket(stream.socket().get()).is_abstract()) return nullptr;
+  auto tls = std::make_unique<Tls>(role, sha256(key));
+  const Tls* started = tls.get();
+  stream.use_records(std::move(tls));
+  return started;
+}
+
+/// A proxy at loopback may lead anywhere, so only a direct call counts as staying on this host.
+Protection choose_protection(const Stream& stream, const Hello& hello, Encryption own) {
+  const Address caller = Address::of_peer(stream.socket().get());
+  const bool is_private = caller.is_loopback() && sha256(caller.to_string()) == hello.address;
+  const auto wish = [&](Encryption encryption) {
+    if (encryption == Encryption::kOff) return Protection::kChecksums;
+    return encryption == Encryption::kAuto && is_private ? Protection::kNone : Protection::kTls;
+  };
+  return std::max(wish(own), wish(hello.encryption));
+}
+
+/// Ends the handshake's TLS, unless that is the protection.
+void protect(Stream& stream, const Tls* tls, Tls::Role role, Protection protection) {
+  if (tls == nullptr || protection == Protection::kTls) return;
+  if (protection == Protection::kNone) return stream.use_records(nullptr);
+  const std::array<uint64_t, 2> numbers = tls->shared_numbers();
+  const int own = role == Tls::Role::kCaller ? 0 : 1;
+  stream.use_records(checksummed_records(numbers[own], numbers[1 - own]));
+}
+
 }  // namespace
 
-Descriptor Dialer::advance() {
-  if (!socket_) {
-    if (Clock::now() < next_try_) return {};
-    if (!connecting_) connecting_.emplace(addresses_);
-    socket_ = connecting_->advance();
-    if (!socket_) return {};
-    connecting_.reset();
-    hello_ = {fresh_greeting(), introduce_(socket_), {}};
-    has_said_hello_ = false;
-    received_ = 0;
-  }
+const char* name_of(Protection protection) {
+  constexpr std::array<const char*, 3> kNames = {"within this host", "with checksums", "encrypted"};
+  return kNames.at(static_cast<size_t>(protection));
+}
+
+Stream Dialer::advance() {
   try {
-    if (hear()) return std::move(socket_);
+    if (connect() && hear_greeting() && hear_answer()) return std::move(attempt_.stream);
   } catch (const SystemError& error) {
+    if (!suspicion_.empty()) fail(NCAST_COLLECTIVE_FAILED, suspicion_);
     if (error.code() != ECONNRESET) throw;
     // A listener drops a slow caller as it does a stranger.
-    socket_ = {};
+    attempt_ = {};
+    connecting_.reset();
     next_try_ = Clock::now() + kNap;
   }
+  if (Clock::now() > benefit_of_doubt_ends_) fail(NCAST_COLLECTIVE_FAILED, suspicion_);
   return {};
 }
 
 pollfd Dialer::event() const {
-  return connecting_ ? connecting_->event() : pollfd{socket_.get(), POLLIN, 0};
+  return connecting_ ? connecting_->event() : attempt_.stream.event();
 }
 
-bool Dialer::has_read(void* message, size_t bytes) {
-  const auto got = read_some(socket_, {static_cast<char*>(message) + received_, bytes - received_});
+bool Dialer::connect() {
+  if (attempt_.stream) return true;
+  if (Clock::now() < next_try_) return false;
+  if (!connecting_) connecting_.emplace(addresses_);
+  Descriptor socket = connecting_->advance();
+  if (!socket) return false;
+  connecting_.reset();
+  const Hello hello{sha256(credentials_.key), sha256(Address::of_socket(socket.get()).to_string()),
+                    introduce_(socket), credentials_.encryption};
+  std::string listener = Address::of_peer(socket.get()).to_string();
+  attempt_ = {Stream(std::move(socket)), std::move(listener), hello};
+  return true;
+}
+
+bool Dialer::hear_greeting() {
+  const Greeting& greeting = attempt_.greeting;
+  size_t& received = attempt_.greeting_bytes;
+  if (received == sizeof greeting) return true;
+  const auto got =
+      attempt_.stream.read_some(Bytes{&attempt_.greeting, sizeof greeting}.after(received));
   if (!got) throw SystemError("", ECONNRESET);
-  received_ += *got;
-  return received_ == bytes;
-}
-
-bool Dialer::hear() {
-  const std::string listener = Address::of_peer(socket_.get()).to_string();
-  if (has_said_hello_) {
-    if (!has_read(&answer_, sizeof answer_)) return false;
-    if (same_digest(answer_, prove(key_, "listener", greeting_, hello_))) return true;
-    fail(NCAST_COLLECTIVE_FAILED, listener, " has another token; give every rank the same one");
+  received += *got;
+  if (received >= sizeof greeting.magic && greeting.magic != kGreeting.magic) {
+    return suspect(text("what listens at ", attempt_.listener, " is not Narrowcast"));
   }
-  const bool is_whole = has_read(&greeting_, sizeof greeting_);
-  if (received_ >= offsetof(Greeting, version) && greeting_.magic != kMagic) {
-    fail(NCAST_COLLECTIVE_FAILED, "what listens at ", listener, " is not Narrowcast");
+  if (received < sizeof greeting) return false;
+  if (greeting.version != kProtocolVersion) {
+    return suspect(text(attempt_.listener, " speaks protocol version ", greeting.version,
+                        " and this rank speaks ", kProtocolVersion,
+                        "; give every rank the same Narrowcast"));
   }
-  if (received_ >= offsetof(Greeting, nonce) && greeting_.version != kProtocolVersion) {
-    fail(NCAST_COLLECTIVE_FAILED, listener, " speaks protocol version ", greeting_.version,
-         " and this rank speaks ", kProtocolVersion, "; give every rank the same Narrowcast");
-  }
-  if (!is_whole) return false;
   // No sooner, since a connection has no owner until it is accepted; and no later, since the
   // introduction holds the key to this rank's own listeners.
-  if (key_.empty()) require_same_user(socket_, listener);
-  hello_.proof = prove(key_, "caller", greeting_, hello_);
-  if (!write_at_once(socket_, bytes_of(hello_))) throw SystemError("", ECONNRESET);
-  has_said_hello_ = true;
-  received_ = 0;
+  if (credentials_.key.empty()) require_same_user(attempt_.stream.socket(), attempt_.listener);
+  attempt_.tls = start_tls(attempt_.stream, Tls::Role::kCaller, credentials_.key);
+  return true;
+}
+
+bool Dialer::hear_answer() {
+  Stream& stream = attempt_.stream;
+  const std::optional<size_t> got = stream.read_some({&attempt_.answer, 1});
+  const bool may_speak = attempt_.tls == nullptr || attempt_.tls->is_established();
+  const bool had_spoken = attempt_.has_said_hello;
+  if (may_speak && !std::exchange(attempt_.has_said_hello, true)) {
+    stream.send(bytes_of(attempt_.hello));
+  }
+  stream.flush();
+  if (got == size_t{0}) return false;
+  if (!got && !stream.is_damaged()) throw SystemError("", ECONNRESET);
+  if (!got || !had_spoken || attempt_.answer > static_cast<uint8_t>(Protection::kTls)) {
+    return suspect(text(attempt_.listener, " has another token; give every rank the same one"));
+  }
+  protect(stream, attempt_.tls, Tls::Role::kCaller, protection());
+  return true;
+}
+
+bool Dialer::suspect(const std::string& fault) {
+  if (!suspicion_.empty()) fail(NCAST_COLLECTIVE_FAILED, suspicion_);
+  suspicion_ = fault + ". If that cannot be, the link to it damages data in transit";
+  benefit_of_doubt_ends_ = Clock::now() + std::chrono::seconds(1);
+  attempt_ = {};
   return false;
 }
 
-Descriptor dial(const std::vector<Address>& addresses, const std::string& key,
-                const Deadline& deadline, const Dialer::Introduce& introduce) {
-  for (Dialer dialer(addresses, key, introduce);;) {
-    if (Descriptor socket = dialer.advance()) return socket;
+Stream dial(const std::vector<Address>& addresses, const Credentials& credentials,
+            const Deadline& deadline, const Dialer::Introduce& introduce) {
+  for (Dialer dialer(addresses, credentials, introduce);;) {
+    if (Stream stream = dialer.advance()) return stream;
     pollfd event = dialer.event();
     if (!deadline.nap(&event, 1) && deadline.has_passed()) throw SystemError("", ETIMEDOUT);
   }
@@ -140,7 +194,7 @@ std::vector<pollfd> Listener::events() const {
   std::vector<pollfd> events;
   events.reserve(listeners_.size() + pending_.size());
   for (const Descriptor& listener : listeners_) events.push_back({listener.get(), POLLIN, 0});
-  for (const Pending& stranger : pending_) events.push_back({stranger.socket.get(), POLLIN, 0});
+  for (const Pending& stranger : pending_) events.push_back(stranger.stream.event());
   return events;
 }
 
@@ -157,41 +211,41 @@ std::vector<Accepted> Listener::admit() {
 }
 
 void Listener::greet(Descriptor socket) {
-  const Greeting greeting = fresh_greeting();
-  if (!write_at_once(socket, bytes_of(greeting))) return;
+  Pending stranger{Stream(std::move(socket)), Clock::now() + kLongestHandshake};
+  stranger.stream.send(bytes_of(kGreeting));
+  stranger.tls = start_tls(stranger.stream, Tls::Role::kListener, credentials_.key);
   if (pending_.size() == kMostPending) {
-    drop(pending_.front().socket, "too many are waiting");
-    pending_.pop_front();
+    drop(pending_.front().stream, "too many are waiting");
+    pending_.erase(pending_.begin());
   }
-  pending_.push_back({std::move(socket), greeting, Clock::now() + kLongestHandshake});
+  pending_.push_back(std::move(stranger));
 }
 
 bool Listener::hear(Pending& stranger, std::vector<Accepted>& callers) const {
-  const Descriptor& socket = stranger.socket;
-  Hello& hello = stranger.hello;
-  const auto got = read_some(socket, {reinterpret_cast<char*>(&hello) + stranger.received,
-                                      sizeof hello - stranger.received});
-  if (!got) return drop(socket, "it hung up");
+  Stream& stream = stranger.stream;
+  const Hello& hello = stranger.hello;
+  const auto got = stream.read_some(Bytes{&stranger.hello, sizeof hello}.after(stranger.received));
+  stream.flush();
+  if (stream.is_damaged()) {
+    return drop(stream, "it has another token or speaks another protocol, or the link is faulty");
+  }
+  if (!got) return drop(stream, "it hung up");
   stranger.received += *got;
-  if (stranger.received >= sizeof hello.greeting &&
-      (hello.greeting.magic != kMagic || hello.greeting.version != kProtocolVersion)) {
-    return drop(socket, "it speaks another protocol");
-  }
   if (stranger.received < sizeof hello) {
-    return Clock::now() < stranger.deadline || drop(socket, "it stayed idle");
+    return Clock::now() < stranger.deadline || drop(stream, "it stayed idle");
   }
-  if (!same_digest(hello.proof, prove(key_, "caller", stranger.greeting, hello))) {
-    write_at_once(socket, bytes_of(Digest{}));
-    return drop(socket, "it has another token");
+  std::string objection = credentials_.key.empty() ? objection_to_user(stream.socket()) : "";
+  if (!same_digest(hello.key, sha256(credentials_.key))) objection = "has another token";
+  if (!objection.empty()) {
+    stream.send(bytes_of(kRefused));
+    return drop(stream, "it " + objection);
   }
-  if (const std::string objection = key_.empty() ? objection_to_user(socket) : "";
-      !objection.empty()) {
-    write_at_once(socket, bytes_of(Digest{}));
-    return drop(socket, "it " + objection);
-  }
-  if (write_at_once(socket, bytes_of(prove(key_, "listener", stranger.greeting, hello)))) {
-    callers.push_back({std::move(stranger.socket), hello.introduction});
-  }
+  const Protection protection = stranger.tls != nullptr
+                                    ? choose_protection(stream, hello, credentials_.encryption)
+                                    : Protection::kNone;
+  stream.send(bytes_of(protection));
+  protect(stream, stranger.tls, Tls::Role::kListener, protection);
+  callers.push_back({std::move(stream), hello.introduction, protection});
   return false;
 }
 

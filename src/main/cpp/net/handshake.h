@@ -3,23 +3,41 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
-#include <deque>
 #include <string>
 #include <type_traits>
 #include <vector>
 
-#include "net/hmac.h"
-#include "os/identity.h"
-#include "os/socket.h"
+#include "net/stream.h"
+#include "net/tls.h"
 
-/// How every connection starts. The listener greets with a nonce; the caller sends its own nonce,
-/// an introduction and an HMAC of all three; the listener answers with another HMAC. So each
-/// proves that it has the key without sending it, and a stranger's bytes are never parsed.
-/// Where the key is empty, each asks the kernel whether the other has the same user.
+/// How every connection starts.
+///
+/// 1. The listener greets, with the protocol's version.
+/// 2. Over TCP, the two ends prove the key to each other in a TLS handshake. Over a Unix socket
+///    the kernel has vouched that they have one user, so the caller may simply show it.
+/// 3. The caller says who it is, and how it wants the connection protected.
+/// 4. The listener answers with the stronger of the two wishes, which applies from then on.
+///
+/// Where the key is empty, each end asks the kernel whether the other has the same user.
 namespace narrowcast::net {
 
 /// Raise this with any change to what ranks send each other, or to how they cut up a call.
-inline constexpr uint32_t kProtocolVersion = 4;
+inline constexpr uint32_t kProtocolVersion = 5;
+
+/// NARROWCAST_ENCRYPT.
+enum class Encryption : uint8_t { kAuto, kOn, kOff };
+
+/// In order of strength.
+enum class Protection : uint8_t { kNone, kChecksums, kTls };
+
+/// For the log: "encrypted", for one.
+const char* name_of(Protection protection);
+
+/// What one end brings to its handshakes.
+struct Credentials {
+  std::string key;
+  Encryption encryption = Encryption::kAuto;
+};
 
 /// Who is calling: a plain struct of the caller's choice.
 class Introduction {
@@ -44,17 +62,18 @@ class Introduction {
   std::array<uint8_t, kBytes> bytes_{};
 };
 
-/// The first bytes each way. Every protocol version keeps this layout.
+/// The listener's first bytes. Every protocol version starts with these.
 struct Greeting {
   std::array<char, 12> magic;
   uint32_t version;
-  os::Nonce nonce;
 };
 
 struct Hello {
-  Greeting greeting;
+  Digest key;
+  /// Of the caller's own address. The listener sees another one if a proxy is between them.
+  Digest address;
   Introduction introduction;
-  Digest proof;
+  Encryption encryption;
 };
 
 /// Does the caller's side with the first of some addresses that answers, and never waits.
@@ -63,52 +82,72 @@ class Dialer {
   /// Sees the connected socket.
   using Introduce = std::function<Introduction(const os::Descriptor&)>;
 
-  Dialer(std::vector<os::Address> addresses, std::string key, Introduce introduce)
-      : addresses_(std::move(addresses)), key_(std::move(key)), introduce_(std::move(introduce)) {}
+  Dialer(std::vector<os::Address> addresses, Credentials credentials, Introduce introduce)
+      : addresses_(std::move(addresses)),
+        credentials_(std::move(credentials)),
+        introduce_(std::move(introduce)) {}
 
-  /// Returns the socket once the listener has proved the key. Throws `SystemError` if nobody can be
+  /// Returns the stream once the listener has let it in. Throws `SystemError` if nobody can be
   /// reached, and another `Error` if the listener is foreign, has another key, or has no key and
   /// another user.
-  os::Descriptor advance();
+  Stream advance();
 
   /// What to wait for, but no longer than a nap, before advancing again.
   pollfd event() const;
 
   /// Whether the listener's kernel has taken the call.
-  bool is_connected() const { return static_cast<bool>(socket_); }
+  bool is_connected() const { return static_cast<bool>(attempt_.stream); }
+
+  /// Of the stream that `advance` has returned.
+  Protection protection() const { return static_cast<Protection>(attempt_.answer); }
 
  private:
-  /// Returns whether the handshake is done. Throws `SystemError` if the listener hangs up.
-  bool hear();
-  bool has_read(void* message, size_t bytes);
+  struct Attempt {
+    Stream stream;
+    std::string listener = {};
+    Hello hello = {};
+    Greeting greeting = {};
+    size_t greeting_bytes = 0;
+    /// The stream's records, during a handshake over TCP.
+    const Tls* tls = nullptr;
+    bool has_said_hello = false;
+    uint8_t answer = 0;
+  };
+
+  bool connect();
+
+  // These return whether their step is done, and throw `SystemError` if the listener hangs up.
+  bool hear_greeting();
+  bool hear_answer();
+
+  /// Damage on the way looks like a listener that is wrong for us, so it takes two to believe it.
+  bool suspect(const std::string& fault);
 
   std::vector<os::Address> addresses_;
-  std::string key_;
+  Credentials credentials_;
   Introduce introduce_;
   os::Clock::time_point next_try_;
   std::optional<os::Connecting> connecting_;
-  os::Descriptor socket_;
-  Greeting greeting_{};
-  Hello hello_{};
-  Digest answer_{};
-  bool has_said_hello_ = false;
-  size_t received_ = 0;
+  Attempt attempt_;
+  std::string suspicion_;
+  os::Clock::time_point benefit_of_doubt_ends_ = os::Clock::time_point::max();
 };
 
 /// Waits for a `Dialer`, or throws ETIMEDOUT.
-os::Descriptor dial(const std::vector<os::Address>& addresses, const std::string& key,
-                    const os::Deadline& deadline, const Dialer::Introduce& introduce);
+Stream dial(const std::vector<os::Address>& addresses, const Credentials& credentials,
+            const os::Deadline& deadline, const Dialer::Introduce& introduce);
 
 /// A caller that has proved the key.
 struct Accepted {
-  os::Descriptor socket;
+  Stream stream;
   Introduction introduction;
+  Protection protection;
 };
 
 /// Does the listener's side for many callers at once, and never waits for one.
 class Listener {
  public:
-  explicit Listener(std::string key) : key_(std::move(key)) {}
+  explicit Listener(Credentials credentials = {}) : credentials_(std::move(credentials)) {}
 
   /// Returns the address with the port that it got. Refuses to go beyond loopback without a token.
   os::Address listen(const os::Address& address, bool has_token);
@@ -124,9 +163,9 @@ class Listener {
 
  private:
   struct Pending {
-    os::Descriptor socket;
-    Greeting greeting;
+    Stream stream;
     os::Clock::time_point deadline;
+    const Tls* tls = nullptr;
     Hello hello{};
     size_t received = 0;
   };
@@ -136,9 +175,9 @@ class Listener {
   /// Returns whether `stranger` still has to be waited for.
   bool hear(Pending& stranger, std::vector<Accepted>& callers) const;
 
-  std::string key_;
+  Credentials credentials_;
   std::vector<os::Descriptor> listeners_;
-  std::deque<Pending> pending_;
+  std::vector<Pending> pending_;
 };
 
 }  // namespace narrowcast::net

@@ -22,11 +22,15 @@ class HostWatch {
   /// Makes a connection to another host show signs of life while it is idle.
   void probe(const os::Descriptor& socket) const { os::keep_probing(socket, probe_interval_); }
 
+  /// A look costs a system call for each connection, so a busy thread skips most.
+  bool is_due(os::Clock::time_point now) const { return now - last_look_ > kPause / 5; }
+
   /// Returns the time since which a host must have answered.
   os::Clock::time_point look(os::Clock::time_point now) {
     // This machine may have been suspended with the others, so they get a chance to answer first.
-    if (now - std::exchange(last_look_, now) > 4 * kPause)
+    if (now - std::exchange(last_look_, now) > 4 * kPause) {
       excused_until_ = now + 2 * probe_interval_;
+    }
     // The rest of the timeout is for the next look, and for the news to spread.
     return now < excused_until_ ? os::Clock::time_point::min() : now - (timeout_ - 2 * kPause);
   }

@@ -12,7 +12,8 @@ namespace narrowcast::net {
 /// A total that one thread adds to and any thread may read.
 class Counter {
  public:
-  void add(int64_t amount) { total_.store(get() + amount, std::memory_order_relaxed); }
+  void add(int64_t amount) { set(get() + amount); }
+  void set(int64_t total) { total_.store(total, std::memory_order_relaxed); }
   int64_t get() const { return total_.load(std::memory_order_relaxed); }
 
  private:
@@ -35,7 +36,15 @@ inline constexpr int kFramesInFlight = 4;
 /// Destroying it tells the peer that this rank has left on purpose.
 class Link {
  public:
-  enum class Peer : uint8_t { kPresent, kClosed, kLost };
+  enum class Peer : uint8_t {
+    kPresent,
+    kClosed,
+    kLost,
+    /// Lost within a record: the peer died, or the record's end was dropped on the way.
+    kCutShort,
+    /// What came is not what was sent.
+    kDamaged,
+  };
 
   virtual ~Link() = default;
 
@@ -77,6 +86,9 @@ class Link {
 
   Counter frames_sent;
   Counter frames_received;
+  // The bytes that have passed the socket of a link over TCP.
+  Counter bytes_written;
+  Counter bytes_read;
 };
 
 }  // namespace narrowcast::net

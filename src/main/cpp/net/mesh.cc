@@ -31,17 +31,34 @@ constexpr milliseconds kYieldPause{30};
 /// would take turns to sleep through every call.
 constexpr microseconds kSpinTime{50};
 
-/// A peer that exits without closing may have done its part, so others get this long to do theirs.
+/// A peer that dies may have done its part, so others get this long to do theirs.
 constexpr milliseconds kGraceAfterDeath{400};
 
 /// After this long, a rank asks the one that it waits for what that one is doing.
 constexpr milliseconds kLongWait{100};
 
-/// A waiting rank that has not run for this long was stopped.
-constexpr milliseconds kLongestAbsence{500};
-
 /// How long the reason for a broken link may lag behind the break: news passes from rank to rank.
-milliseconds reason_lag(int size) { return milliseconds(std::min(200 + 5 * size, 700)); }
+milliseconds reason_lag(int size) { return milliseconds(std::min(350 + 5 * size, 700)); }
+
+/// Notices bytes that a peer has written and that never come. No record shows that its own end was
+/// dropped, and the next one may not be sent until this one is answered.
+class Overdue {
+ public:
+  /// Returns for how long the link has been waiting for such bytes, and has got none.
+  Clock::duration look(const Link* link, bool is_starved, int64_t written, Clock::time_point now) {
+    const int64_t read = link != nullptr ? link->bytes_read.get() : 0;
+    const bool is_same = std::exchange(link_, link) == link;
+    if (std::exchange(read_, read) != read || !is_same || !is_starved || written <= read) {
+      since_ = now;
+    }
+    return now - since_;
+  }
+
+ private:
+  const Link* link_ = nullptr;
+  int64_t read_ = -1;
+  Clock::time_point since_;
+};
 
 }  // namespace
 
@@ -54,11 +71,16 @@ Mesh::Mesh(Directory directory, Listener listener, SlotBytes slot_bytes, Clock::
 void Mesh::watch(const std::vector<int>& peers, const Deadline& deadline) {
   for (const int peer : peers) control_.watch(peer);
   for (const int peer : peers) {
-    while (!control_.is_watching(peer) && control_.dead_peer() == Control::kNobody) {
-      if (control_.has_failed()) throw Error(NCAST_COLLECTIVE_FAILED, control_.cause());
+    while (!control_.is_watching(peer) && control_.dead_peer() == kNobody) {
+      if (control_.has_failed()) throw control_.failure(control_.cause());
       if (const std::string why = control_.why_unreachable(peer); !why.empty()) {
         fail(NCAST_COLLECTIVE_FAILED, "rank ", rank(), " cannot reach rank ", peer, " at ",
              directory_.place_of(peer), ": ", why);
+      }
+      if (const Presence presence = control_.presence(peer);
+          presence == Presence::kClosed || presence == Presence::kExited) {
+        fail(NCAST_COLLECTIVE_FAILED, directory_.name_of(peer), " left before rank ", rank(),
+             " had connected to it");
       }
       if (deadline.has_passed()) {
         fail(NCAST_COLLECTIVE_FAILED, "rank ", rank(), " timed out waiting for ",
@@ -67,6 +89,12 @@ void Mesh::watch(const std::vector<int>& peers, const Deadline& deadline) {
       pollfd event = control_.news().event();
       if (deadline.nap(&event, 1)) control_.news().reset();
     }
+  }
+}
+
+void Mesh::connect_unconfirmed() {
+  for (const int peer : control_neighbours(rank(), directory_.hosts())) {
+    if (peer < rank()) control_.keep(peer);
   }
 }
 
@@ -89,7 +117,7 @@ void Mesh::finish() {
 
 void Mesh::check_health() {
   if (control_.has_failed()) fail_all(control_.cause());
-  if (const int dead = control_.dead_peer(); dead != Control::kNobody) fail_for_death(dead);
+  if (const int dead = control_.dead_peer(); dead != kNobody) fail_for_death(dead);
 }
 
 void Mesh::wait_slowly(const std::function<bool()>& is_ready) {
@@ -119,14 +147,15 @@ bool Mesh::yield_until(const std::function<bool()>& is_ready, Clock::time_point 
 }
 
 void Mesh::sleep_until(const std::function<bool()>& is_ready, Clock::time_point start) {
-  Deadline deadline{start + timeout_};
-  Clock::time_point last_awake = start;
+  os::Timeout timeout(start, timeout_);
+  const Deadline& deadline = timeout.deadline;
   bool is_long = false;
+  Overdue overdue;
   while (!look(is_ready)) {
     const std::vector<Stall> stalls = stalls_;
     const std::optional<Wait> theirs = is_long ? control_.wait_of_awaited() : std::nullopt;
     std::vector<pollfd> events = {control_.news().event()};
-    int lost = Control::kNobody;
+    int lost = kNobody;
     for (const Stall& stall : stalls) {
       if (Link* link = links_[stall.peer]) events.push_back(link->prepare_to_sleep());
       if (is_lost(stall.peer)) lost = stall.peer;
@@ -135,13 +164,11 @@ void Mesh::sleep_until(const std::function<bool()>& is_ready, Clock::time_point 
     if (look(is_ready)) break;
 
     const Clock::time_point now = Clock::now();
-    // A job that is suspended as a whole has not waited for anybody in that time.
-    const Clock::duration away = now - std::exchange(last_awake, now);
-    if (away > kLongestAbsence) deadline.time += away;
+    if (timeout.skip_absence(now)) overdue = {};
     stop_if_asked(now);
     if (stalls_.empty() || stalls_ != stalls) continue;
     const Stall awaited = stalls.back();
-    if (lost != Control::kNobody) fail_for_loss(lost);
+    if (lost != kNobody) fail_for_loss(lost);
     if (now - start > kGraceAfterDeath) check_health();
     if (now - start > std::min<Clock::duration>(kLongWait, timeout_ / 4)) {
       const Tag* known = context_.tag != nullptr ? context_.tag : awaited.tag;
@@ -149,6 +176,12 @@ void Mesh::sleep_until(const std::function<bool()>& is_ready, Clock::time_point 
       const bool is_same = control_.begin_wait(awaited.peer, context_.position, tag);
       is_long = true;
       if (is_same && theirs) compare(tag, awaited.peer, *theirs);
+      // The awaited link's event is the last.
+      const bool is_starved = (events.back().events & POLLIN) != 0;
+      if (overdue.look(links_[awaited.peer], is_starved, control_.bytes_written_by_awaited(), now) >
+          directory_.network().host_timeout) {
+        fail_for_damage(awaited.peer);
+      }
     }
     if (now >= deadline.time) fail_for_timeout(awaited.peer, control_.wait_of_awaited());
     deadline.nap(events.data(), events.size());
@@ -206,9 +239,13 @@ void Mesh::compare(const Tag& mine, int peer, const Wait& theirs) {
   }
 }
 
-void Mesh::fail_all(const std::string& cause) {
-  control_.fail(cause);
-  throw Error(NCAST_COLLECTIVE_FAILED, control_.cause());
+void Mesh::fail_all(const std::string& cause, int leaver) {
+  control_.fail(cause, leaver);
+  throw control_.failure(control_.cause());
+}
+
+void Mesh::fail_for_damage(int peer) {
+  fail_all(describe_damage(text("rank ", rank()), directory_.name_of(peer)));
 }
 
 void Mesh::fail_for_death(int peer) {
@@ -216,28 +253,36 @@ void Mesh::fail_for_death(int peer) {
 }
 
 void Mesh::fail_for_loss(int peer) {
+  const Link::Peer end = links_[peer] != nullptr ? links_[peer]->peer() : Link::Peer::kLost;
+  if (end == Link::Peer::kDamaged) fail_for_damage(peer);
   const Deadline lag{Clock::now() + reason_lag(size())};
   // Asking it finds out whether it is still there.
   control_.begin_wait(peer, context_.position, {});
-  while (control_.presence(peer) == Presence::kPresent && !control_.has_failed() &&
-         !lag.has_passed()) {
+  Presence presence = control_.presence(peer);
+  // The cause follows the news of a cut.
+  while ((presence == Presence::kPresent || presence == Presence::kCutOff) &&
+         !control_.has_failed() && !lag.has_passed()) {
     pollfd event = control_.news().event();
     if (lag.nap(&event, 1)) control_.news().reset();
+    presence = control_.presence(peer);
   }
-  const Presence presence = control_.presence(peer);
-  const Link* link = links_[peer];
   const std::string name = directory_.name_of(peer);
-  const std::string unreachable = control_.why_unreachable(peer);
+  const std::string too_early = text(" while rank ", rank(), " waited for it");
   if (presence == Presence::kDead) fail_for_death(peer);
-  if (presence == Presence::kClosed || (link != nullptr && link->peer() == Link::Peer::kClosed)) {
-    fail_all(text(name, " closed its communicator while rank ", rank(), " waited for it"));
+  if (presence == Presence::kExited) {
+    fail_all(text(name, " exited without closing its communicator", too_early), peer);
+  }
+  // A rank that closes has written whole records.
+  if (presence == Presence::kClosed && end == Link::Peer::kCutShort) fail_for_damage(peer);
+  if (presence == Presence::kClosed || end == Link::Peer::kClosed) {
+    fail_all(text(name, " closed its communicator", too_early), peer);
   }
   check_health();
-  if (unreachable.empty())
-    fail_all(text("the connection from rank ", rank(), " to ", name, " broke"));
+  if (control_.reach(peer) == Control::Reach::kNoError) fail_all(directory_.describe_break(peer));
   fail_all(text("rank ", rank(), " cannot reach ", name, " at ", directory_.place_of(peer), " (",
-                unreachable,
-                "): it has closed its communicator or died, or the network is in the way"));
+                control_.why_unreachable(peer),
+                "): it has closed its communicator or died, or the network is in the way"),
+           peer);
 }
 
 void Mesh::fail_for_timeout(int awaited, const std::optional<Wait>& theirs) {

@@ -41,6 +41,9 @@ class Mesh {
     watch(control_neighbours(rank(), directory_.hosts()), deadline);
   }
 
+  /// Instead of `connect`, where any rank may have died. It returns at once.
+  void connect_unconfirmed();
+
   /// Returns once `Control` watches these peers, each of which must ask the same. It also returns
   /// once any rank has died, which the next wait reports.
   void watch(const std::vector<int>& peers, const os::Deadline& deadline);
@@ -122,7 +125,8 @@ class Mesh {
   bool is_lost(int peer);
   void compare(const Tag& mine, int peer, const Wait& theirs);
 
-  [[noreturn]] void fail_all(const std::string& cause);
+  [[noreturn]] void fail_all(const std::string& cause, int leaver = kNobody);
+  [[noreturn]] void fail_for_damage(int peer);
   [[noreturn]] void fail_for_death(int peer);
   [[noreturn]] void fail_for_loss(int peer);
   [[noreturn]] void fail_for_timeout(int awaited, const std::optional<Wait>& theirs);

@@ -6,71 +6,82 @@
 #include <optional>
 #include <string>
 
-#include "os/socket.h"
+#include "net/stream.h"
 
 namespace narrowcast::net {
 
+inline constexpr int kNobody = -1;
+
 /// One thing that a rank's `Control` says to another's.
 struct Notice {
-  enum class Kind : uint16_t {
-    kHello,   ///< The caller's first word. Only after it does the stream's end mean a death.
-    kHangUp,  ///< This connection is no longer needed.
-    kClosed,  ///< The rank leaves on purpose.
-    kFailed,  ///< The body is the cause.
-    kDied,    ///< `rank` did.
-    kAsk,     ///< What does the rank wait for?
-    kStatus,  ///< The answer; empty if it does not wait.
+  enum class Kind : uint32_t {
+    kHello,      ///< The caller's first word. Only after it can the stream's end mean a death.
+    kHangUp,     ///< This connection is no longer needed.
+    kClosed,     ///< The rank closes its communicator.
+    kExited,     ///< The rank's process has finished, and has not closed it.
+    kFailed,     ///< The body is the cause. Rank `subject`, if any, has left too early.
+    kDied,       ///< Rank `subject` did.
+    kCutOff,     ///< Rank `subject` cannot be reached, and may be alive.
+    kAsk,        ///< What does the rank wait for?
+    kStatus,     ///< The answer.
+    kLetter,     ///< A step of shrink number `subject`.
+    kConcluded,  ///< The rank has left that shrink, and the body says how.
   };
 
   Kind kind;
-  int32_t rank = 0;
+  int32_t subject = kNobody;
   std::string body = {};
 };
 
-/// Notices each way over one socket. It never waits.
+/// Notices each way over one stream. It never waits.
 class NoticeStream {
  public:
-  static constexpr size_t kLongestBody = 10'000;
+  /// Room for the contacts of the largest world.
+  static constexpr size_t kLongestBody = 2 << 20;
 
-  explicit NoticeStream(os::Descriptor socket) : socket_(std::move(socket)) {}
+  explicit NoticeStream(Stream stream) : stream_(std::move(stream)) {}
 
-  /// Notices are too few to fill a socket, and a peer that is gone needs none.
-  void tell(const Notice& notice) const {
-    const std::string body = notice.body.substr(0, kLongestBody);
-    const Prefix prefix{notice.kind, static_cast<uint16_t>(body.size()), notice.rank};
-    os::write_at_once(socket_, os::bytes_of(prefix) + body);
+  /// A peer that is gone needs none, so this cannot fail.
+  void tell(const Notice& notice) {
+    const Prefix prefix{notice.kind, notice.subject, static_cast<uint32_t>(notice.body.size())};
+    stream_.send(os::bytes_of(prefix) + notice.body);
   }
 
-  /// Returns the next notice, if all of it is here.
+  /// Pushes on what was told, and returns the next notice if all of it is here.
   std::optional<Notice> hear() {
+    stream_.flush();
     while (true) {
       Prefix prefix{};
       if (unread_.size() >= sizeof prefix) std::memcpy(&prefix, unread_.data(), sizeof prefix);
       if (unread_.size() >= sizeof prefix + prefix.body_bytes) {
-        Notice notice{prefix.kind, prefix.rank, unread_.substr(sizeof prefix, prefix.body_bytes)};
+        Notice notice{prefix.kind, prefix.subject,
+                      unread_.substr(sizeof prefix, prefix.body_bytes)};
         unread_.erase(0, sizeof prefix + prefix.body_bytes);
         return notice;
       }
-      std::array<char, 1024> bytes;
-      const std::optional<size_t> got = os::read_some(socket_, {bytes.data(), bytes.size()});
+      std::array<char, 4096> bytes;
+      const std::optional<size_t> got = prefix.body_bytes <= kLongestBody
+                                            ? stream_.read_some({bytes.data(), bytes.size()})
+                                            : std::nullopt;
       has_ended_ = !got;
       if (got.value_or(0) == 0) return std::nullopt;
       unread_.append(bytes.data(), got.value_or(0));
     }
   }
 
-  const os::Descriptor& socket() const { return socket_; }
+  const os::Descriptor& socket() const { return stream_.socket(); }
   bool has_ended() const { return has_ended_; }
-  pollfd event() const { return {socket_.get(), POLLIN, 0}; }
+  bool is_damaged() const { return stream_.is_damaged(); }
+  pollfd event() const { return stream_.event(); }
 
  private:
   struct Prefix {
     Notice::Kind kind;
-    uint16_t body_bytes;
-    int32_t rank;
+    int32_t subject;
+    uint32_t body_bytes;
   };
 
-  os::Descriptor socket_;
+  Stream stream_;
   std::string unread_;
   bool has_ended_ = false;
 };

@@ -3,19 +3,19 @@
 #include <algorithm>
 
 #include "net/byte_queue.h"
-#include "os/socket.h"
 
 namespace narrowcast::net {
 namespace {
 
-/// Payloads go between the kernel and the caller's memory directly where they can. The queues hold
-/// what the kernel would not take yet, and what has to be seen in one piece.
+/// Payloads go between the stream and the caller's memory directly where they can. The queues hold
+/// what the stream would not take yet, and what has to be seen in one piece.
 class TcpLink final : public Link {
  public:
-  explicit TcpLink(os::Descriptor socket) : socket_(std::move(socket)) {}
+  explicit TcpLink(Stream stream) : stream_(std::move(stream)) { count_bytes(); }
 
   ~TcpLink() override {
-    if (outbox_.size() == 0) os::write_at_once(socket_, os::bytes_of(Header{{}, kGoodbye}));
+    Header goodbye{{}, kGoodbye};
+    if (outbox_.size() == 0) stream_.write_some({&goodbye, sizeof goodbye});
   }
 
   bool can_send() override {
@@ -73,13 +73,10 @@ class TcpLink final : public Link {
   }
 
   bool copy_payload(std::byte* target) override {
-    const size_t queued = std::min(inbox_.size(), header_.bytes - copied_);
-    if (queued != 0) std::memcpy(target + copied_, inbox_.front(), queued);
-    inbox_.pop(queued);
-    copied_ += queued;
+    copied_ += inbox_.pop_into(os::Bytes{target, header_.bytes}.after(copied_));
     if (const size_t missing = header_.bytes - copied_; missing != 0) {
-      const size_t got = moved(os::read_some(socket_, {target + copied_, missing},
-                                             {inbox_.reserve(sizeof header_), sizeof header_}));
+      const size_t got =
+          read({target + copied_, missing}, {inbox_.reserve(sizeof header_), sizeof header_});
       copied_ += std::min(got, missing);
       inbox_.commit(got - std::min(got, missing));
     }
@@ -94,13 +91,13 @@ class TcpLink final : public Link {
   }
 
   bool flush() override {
-    if (outbox_.size() != 0) outbox_.pop(write({outbox_.front(), outbox_.size()}, {}));
-    return outbox_.size() == 0;
+    if (has_unsent()) outbox_.pop(write({outbox_.front(), outbox_.size()}, {}));
+    return !has_unsent();
   }
 
   pollfd prepare_to_sleep() override {
-    const int events = (is_starved_ ? POLLIN : 0) | (outbox_.size() != 0 ? POLLOUT : 0);
-    return {socket_.get(), static_cast<short>(events), 0};
+    const int events = (is_starved_ ? POLLIN : 0) | (has_unsent() ? POLLOUT : 0);
+    return {stream_.socket().get(), static_cast<short>(events), 0};
   }
 
   Peer peer() const override { return peer_; }
@@ -112,30 +109,43 @@ class TcpLink final : public Link {
   /// The size in a header that ends the stream.
   static constexpr uint32_t kGoodbye = ~uint32_t{0};
 
+  bool has_unsent() const { return outbox_.size() != 0 || stream_.has_unsent(); }
+
   void end_frame() {
     frame_ends_[frames_sent.get() % kFramesInFlight] = written_ + outbox_.size();
     frames_sent.add(1);
   }
 
   size_t write(os::Bytes first, os::Bytes second) {
-    const size_t count = moved(os::write_some(socket_, first, second));
+    const size_t count = moved(stream_.write_some(first, second));
     written_ += count;
     return count;
   }
 
-  void read_to_inbox(size_t bytes) {
-    inbox_.commit(moved(os::read_some(socket_, {inbox_.reserve(bytes), bytes})));
-  }
+  void read_to_inbox(size_t bytes) { inbox_.commit(read({inbox_.reserve(bytes), bytes})); }
 
   size_t moved(std::optional<size_t> count) {
+    count_bytes();
     if (!count && peer_ == Peer::kPresent) peer_ = Peer::kLost;
+    if (stream_.is_damaged()) peer_ = Peer::kDamaged;
     return count.value_or(0);
   }
 
-  os::Descriptor socket_;
+  size_t read(os::Bytes first, os::Bytes second = {}) {
+    const std::optional<size_t> count = stream_.read_some(first, second);
+    if (!count && stream_.has_unread()) peer_ = Peer::kCutShort;
+    return moved(count);
+  }
+
+  void count_bytes() {
+    bytes_written.set(stream_.bytes_written());
+    bytes_read.set(stream_.bytes_read());
+  }
+
+  Stream stream_;
   ByteQueue outbox_;
   ByteQueue inbox_;
-  /// The bytes that the kernel has taken, and where in that stream the latest frames end.
+  /// The bytes that the stream has taken, and where among them the latest frames end.
   uint64_t written_ = 0;
   std::array<uint64_t, kFramesInFlight> frame_ends_{};
   Header header_{};
@@ -148,8 +158,8 @@ class TcpLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> open_tcp_link(os::Descriptor socket) {
-  return std::make_unique<TcpLink>(std::move(socket));
+std::unique_ptr<Link> open_tcp_link(Stream stream) {
+  return std::make_unique<TcpLink>(std::move(stream));
 }
 
 }  // namespace narrowcast::net

@@ -3,11 +3,11 @@
 #include <memory>
 
 #include "net/link.h"
-#include "os/descriptor.h"
+#include "net/stream.h"
 
 namespace narrowcast::net {
 
-/// Carries frames over a connected stream socket.
-std::unique_ptr<Link> open_tcp_link(os::Descriptor socket);
+/// Carries frames over a stream.
+std::unique_ptr<Link> open_tcp_link(Stream stream);
 
 }  // namespace narrowcast::net

@@ -85,4 +85,25 @@ struct Deadline {
   void await(const Descriptor& socket, short event) const;
 };
 
+/// A deadline that does not count the time for which the waiting process is suspended. A job that
+/// is suspended as a whole has not waited for anybody in that time.
+class Timeout {
+ public:
+  Timeout(Clock::time_point start, Clock::duration length)
+      : deadline{start + length}, last_awake_(start) {}
+
+  /// Call it after every nap. Returns whether the process has been away.
+  bool skip_absence(Clock::time_point now) {
+    constexpr std::chrono::milliseconds kLongestNap{500};
+    const Clock::duration away = now - std::exchange(last_awake_, now);
+    if (away > kLongestNap) deadline.time += away;
+    return away > kLongestNap;
+  }
+
+  Deadline deadline;
+
+ private:
+  Clock::time_point last_awake_;
+};
+
 }  // namespace narrowcast::os

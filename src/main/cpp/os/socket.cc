@@ -28,6 +28,13 @@ Descriptor open_socket(const Address& address) {
   return opened;
 }
 
+tcp_info info_of(const Descriptor& socket) {
+  tcp_info info{};
+  socklen_t length = sizeof info;
+  getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &length);
+  return info;
+}
+
 /// An abstract socket has no file mode, so each end checks who holds the other.
 bool is_another_user(const Descriptor& socket) {
   return Address::of_socket(socket.get()).is_abstract() && peer_user(socket) != geteuid();
@@ -53,18 +60,6 @@ std::optional<size_t> bytes_moved(ssize_t result) {
   if (result > 0) return result;
   if (result < 0 && (errno == EAGAIN || errno == EINTR)) return 0;
   return std::nullopt;
-}
-
-template <class Move>
-void move_all(const Descriptor& socket, Bytes bytes, short event, const Deadline& deadline,
-              const Move& move) {
-  for (size_t done = 0; done < bytes.count;) {
-    const auto moved =
-        move(socket, {static_cast<char*>(bytes.data) + done, bytes.count - done}, {});
-    if (!moved) throw SystemError("", ECONNRESET);
-    if (*moved == 0) deadline.await(socket, event);
-    done += *moved;
-  }
 }
 
 }  // namespace
@@ -105,10 +100,11 @@ void keep_probing(const Descriptor& socket, std::chrono::seconds interval) {
 }
 
 Clock::duration silence_of(const Descriptor& socket) {
-  tcp_info info{};
-  socklen_t length = sizeof info;
-  getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &length);
-  return std::chrono::milliseconds(info.tcpi_last_ack_recv);
+  return std::chrono::milliseconds(info_of(socket).tcpi_last_ack_recv);
+}
+
+bool was_closed_in_order(const Descriptor& socket) {
+  return info_of(socket).tcpi_state == TCP_CLOSE_WAIT;
 }
 
 Descriptor Connecting::advance() {
@@ -174,23 +170,14 @@ bool write_at_once(const Descriptor& socket, std::string_view bytes) {
   return write_some(socket, {const_cast<char*>(bytes.data()), bytes.size()}) == bytes.size();
 }
 
-void write_all(const Descriptor& socket, const void* data, size_t bytes, const Deadline& deadline) {
-  move_all(socket, {const_cast<void*>(data), bytes}, POLLOUT, deadline, write_some);
-}
-
-void read_all(const Descriptor& socket, void* data, size_t bytes, const Deadline& deadline) {
-  move_all(socket, {data, bytes}, POLLIN, deadline, read_some);
-}
-
 bool write_with_file(const Descriptor& socket, char byte, const Descriptor& file) {
-  Message message({&byte, 1}, {}, static_cast<bool>(file));
-  if (cmsghdr* rights = CMSG_FIRSTHDR(&message.header)) {
-    rights->cmsg_level = SOL_SOCKET;
-    rights->cmsg_type = SCM_RIGHTS;
-    rights->cmsg_len = CMSG_LEN(sizeof(int));
-    const int number = file.get();
-    std::memcpy(CMSG_DATA(rights), &number, sizeof number);
-  }
+  Message message({&byte, 1}, {}, true);
+  auto* rights = static_cast<cmsghdr*>(message.header.msg_control);
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
+  rights->cmsg_len = CMSG_LEN(sizeof(int));
+  const int number = file.get();
+  std::memcpy(CMSG_DATA(rights), &number, sizeof number);
   if (sendmsg(socket.get(), &message.header, MSG_NOSIGNAL) == 1) return true;
   // Files in flight count against the limit on descriptors too.
   if (errno == ETOOMANYREFS) throw SystemError("passing shared memory", EMFILE);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -30,6 +31,10 @@ void keep_probing(const Descriptor& socket, std::chrono::seconds interval);
 /// How long ago the other end of a TCP connection last acknowledged anything.
 Clock::duration silence_of(const Descriptor& socket);
 
+/// Whether the other end of a TCP connection has closed it. A reset, which anything on the way may
+/// send, does not count.
+bool was_closed_in_order(const Descriptor& socket);
+
 /// A connection to the first of some addresses that answers, while it is being made.
 class Connecting {
  public:
@@ -56,6 +61,14 @@ Descriptor connect_to_any(const std::vector<Address>& addresses, const Deadline&
 struct Bytes {
   void* data = nullptr;
   size_t count = 0;
+
+  /// What follows the first `skipped`, if anything.
+  Bytes after(size_t skipped) const {
+    skipped = std::min(skipped, count);
+    return {static_cast<std::byte*>(data) + skipped, count - skipped};
+  }
+
+  Bytes up_to(size_t most) const { return {data, std::min(count, most)}; }
 };
 
 // These two move what they can at once, of two parts in a row, and return how many bytes that was.
@@ -66,12 +79,7 @@ std::optional<size_t> read_some(const Descriptor& socket, Bytes first, Bytes sec
 /// For a few bytes, which an idle socket always has room for. Returns whether all went.
 bool write_at_once(const Descriptor& socket, std::string_view bytes);
 
-void write_all(const Descriptor& socket, const void* data, size_t bytes, const Deadline& deadline);
-
-/// Throws ECONNRESET if the stream ends first.
-void read_all(const Descriptor& socket, void* data, size_t bytes, const Deadline& deadline);
-
-/// Sends one byte. Over a Unix socket an open file goes with it, unless `file` is empty.
+/// Sends one byte over a Unix socket, and an open file with it.
 bool write_with_file(const Descriptor& socket, char byte, const Descriptor& file);
 
 /// Returns that byte once it is here, and leaves any file in `file`. Throws if the stream ends.

@@ -6,7 +6,7 @@
 #include <future>
 
 #include "bootstrap/variables.h"
-#include "os/socket.h"
+#include "net/stream.h"
 
 namespace narrowcast::bootstrap {
 namespace {
@@ -167,12 +167,12 @@ TEST(Launchers, AProcessManagerAtAPortIsAskedOnceAndNotBehindMpisBack) {
   const std::string expected = "cmd=initack pmiid=2\ncmd=finalize\n";
   auto heard = std::async(std::launch::async, [&] {
     deadline.await(listener, POLLIN);
-    const Descriptor rank = accept_from(listener);
+    net::Stream rank(accept_from(listener));
     const std::string answers =
         "cmd=initack\ncmd=set size=5\ncmd=set rank=2\ncmd=set debug=0\ncmd=finalize_ack\n";
-    write_all(rank, answers.data(), answers.size(), deadline);
+    rank.write_all(answers, deadline);
     std::string questions(expected.size(), '\0');
-    read_all(rank, questions.data(), questions.size(), deadline);
+    rank.read_all({questions.data(), questions.size()}, deadline);
     return questions;
   });
   const Lineage rank = Lineage().set(port + " PMI_ID=2 MPI_LOCALNRANKS=3");

@@ -9,28 +9,27 @@ namespace {
 
 using Kind = Message::Kind;
 using Limits = std::numeric_limits<int64_t>;
-using os::Descriptor;
+using net::Stream;
 
 /// Ranks that have the token, but do not keep to the protocol.
 class UnrulyRank : public testing::Test {
  protected:
-  Descriptor apply(int rank, int size, int64_t milliseconds_left = 60'000,
-                   uint64_t world = 0) const {
-    return net::dial({rendezvous.address()}, "key", deadline, [&](const Descriptor&) {
+  Stream apply(int rank, int size, int64_t milliseconds_left = 60'000, uint64_t world = 0) const {
+    return net::dial({rendezvous.address()}, {"key"}, deadline, [&](const os::Descriptor&) {
       return net::Introduction::of(Applicant{rank, size, milliseconds_left, {}, world});
     });
   }
 
-  std::string answer_to(const Descriptor& rank) const { return Message::read(rank, deadline).body; }
+  std::string answer_to(Stream rank) const { return Message::read(rank, deadline).body; }
 
-  const Rendezvous rendezvous{os::Address::resolve({"127.0.0.1", 0}).front(), "key",
-                              Rendezvous::Lifetime::kUntilClosed};
+  const Rendezvous rendezvous{
+      os::Address::resolve({"127.0.0.1", 0}).front(), {"key"}, Rendezvous::Lifetime::kUntilClosed};
   const os::Deadline deadline{os::Clock::now() + std::chrono::seconds(60)};
 };
 
 TEST_F(UnrulyRank, MayHaveMorePatienceThanTheClockHolds) {
-  const Descriptor first = apply(0, 2, Limits::max());
-  const Descriptor second = apply(1, 2, Limits::max());
+  Stream first = apply(0, 2, Limits::max());
+  Stream second = apply(1, 2, Limits::max());
   EXPECT_EQ(Message::read(first, deadline).kind, Kind::kContacts);
 }
 
@@ -39,24 +38,24 @@ TEST_F(UnrulyRank, MayHaveLessPatienceThanTheClockHolds) {
 }
 
 TEST_F(UnrulyRank, CannotFinishAJoinThatOthersHaveYetToEnter) {
-  const Descriptor early = apply(0, 2);
+  Stream early = apply(0, 2);
   Message{Kind::kConnected, ""}.write(early, deadline);
-  EXPECT_EQ(answer_to(early), "rank 0 spoke out of turn during the join");
+  EXPECT_EQ(answer_to(std::move(early)), "rank 0 spoke out of turn during the join");
 }
 
 TEST_F(UnrulyRank, FailsOnlyItsOwnWorld) {
-  const Descriptor patient = apply(0, 2, 60'000, 1);
+  Stream patient = apply(0, 2, 60'000, 1);
   EXPECT_NE(answer_to(apply(0, 3, 0, 2)).find("never joined"), std::string::npos);
-  const Descriptor second = apply(1, 2, 60'000, 1);
+  Stream second = apply(1, 2, 60'000, 1);
   EXPECT_EQ(Message::read(patient, deadline).kind, Kind::kContacts);
   EXPECT_NE(answer_to(apply(1, 3, 60'000, 2)).find("never joined"), std::string::npos);
 }
 
 TEST_F(UnrulyRank, IsNotConnectedByAnotherKindOfMessage) {
-  const Descriptor alone = apply(0, 1);
+  Stream alone = apply(0, 1);
   EXPECT_EQ(Message::read(alone, deadline).kind, Kind::kContacts);
   Message{static_cast<Kind>(77), ""}.write(alone, deadline);
-  EXPECT_EQ(answer_to(alone), "rank 0 spoke out of turn during the join");
+  EXPECT_EQ(answer_to(std::move(alone)), "rank 0 spoke out of turn during the join");
 }
 
 }  // namespace

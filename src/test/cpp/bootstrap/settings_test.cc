@@ -36,6 +36,13 @@ TEST(Settings, EachLauncherGivesARankAndASocketOfItsJobsOwn) {
   }
 }
 
+TEST(Settings, EncryptionIsAutomaticUnlessNamed) {
+  EXPECT_EQ(resolve_with("").encryption, net::Encryption::kAuto);
+  EXPECT_EQ(resolve_with("NARROWCAST_ENCRYPT=ON").encryption, net::Encryption::kOn);
+  EXPECT_EQ(resolve_with("NARROWCAST_ENCRYPT=0").encryption, net::Encryption::kOff);
+  expect_refusal("NARROWCAST_ENCRYPT=of", "not auto, on or off");
+}
+
 TEST(Settings, ABatchScriptIsAWorldOfOne) {
   EXPECT_EQ(resolve_with("SLURM_PROCID=0 SLURM_NTASKS=8 SLURM_JOB_ID=5").size, 1);
   EXPECT_EQ(resolve_with("SLURM_PROCID=0 SLURM_NTASKS=8 SLURM_STEP_ID=4294967290").size, 1);

@@ -4,32 +4,12 @@
 
 #include <future>
 
+#include "net/talk.h"
+
 namespace narrowcast::net {
 namespace {
 
 using namespace os;
-
-std::string hex(const Digest& digest) {
-  Nonce half{};
-  std::copy_n(digest.begin(), half.size(), half.begin());
-  const std::string first = to_hex(half);
-  std::copy_n(digest.begin() + half.size(), half.size(), half.begin());
-  return first + to_hex(half);
-}
-
-TEST(Sha256, MatchesTheExamplesOfFips180) {
-  EXPECT_EQ(hex(sha256("abc")), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
-  EXPECT_EQ(hex(sha256("abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq")),
-            "248d6a61d20638b8e5c026930c3e6039a33ce45964ff2167f6ecedd419db06c1");
-}
-
-TEST(Hmac, MatchesTheExamplesOfRfc4231) {
-  EXPECT_EQ(hex(hmac_sha256("Jefe", "what do ya want for nothing?")),
-            "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843");
-  EXPECT_EQ(hex(hmac_sha256(std::string(131, '\xaa'),
-                            "Test Using Larger Than Block-Size Key - Hash Key First")),
-            "60e431591ee0b67f0d8a26aacbf5b77f8e0bc6213728c5140546040f0ee37f54");
-}
 
 TEST(Endpoint, ReadsHostsOfEitherFamilyAndRefusesTheRest) {
   EXPECT_EQ(Endpoint::parse("node-a:29500").host, "node-a");
@@ -42,30 +22,30 @@ TEST(Endpoint, ReadsHostsOfEitherFamilyAndRefusesTheRest) {
 
 class Handshake : public testing::Test {
  protected:
-  template <class Call>
-  std::string error_of(const Call& call) {
-    try {
-      call();
-    } catch (const Error& error) {
-      return error.what();
-    }
-    return "";
+  Stream dial_as(int number, const Address& address, const Credentials& credentials) const {
+    return dial({address}, credentials, deadline,
+                [&](const Descriptor&) { return Introduction::of(number); });
   }
 
-  Descriptor dial_as(int number, const Address& address, const std::string& key) const {
-    return dial({address}, key, deadline,
-                [&](const Descriptor&) { return Introduction::of(number); });
+  Accepted await_caller(Listener& listener) const {
+    std::vector<Accepted> callers;
+    while (callers.empty() && !deadline.has_passed()) {
+      std::vector<pollfd> events = listener.events();
+      deadline.nap(events.data(), events.size());
+      callers = listener.admit();
+    }
+    return std::move(callers.at(0));
   }
 
   /// Plays a listener that opens with `bytes`, and returns what the caller says to that.
   std::string reaction_to(const std::string& bytes) {
     const Descriptor listener = listen_at(loopback);
     auto caller = std::async(std::launch::async, [&] {
-      return error_of([&] { dial_as(0, Address::of_socket(listener.get()), "key"); });
+      return error_of([&] { dial_as(0, Address::of_socket(listener.get()), {"key"}); });
     });
     deadline.await(listener, POLLIN);
-    const Descriptor socket = accept_from(listener);
-    write_all(socket, bytes.data(), bytes.size(), deadline);
+    Stream stream(accept_from(listener));
+    stream.write_all(bytes, deadline);
     return caller.get();
   }
 
@@ -74,22 +54,41 @@ class Handshake : public testing::Test {
 };
 
 TEST_F(Handshake, AdmitsOnlyACallerWithTheKey) {
-  Listener listener("key");
-  const Address address = listener.listen(loopback, true);
-  auto dialers = std::async(std::launch::async, [&] {
-    std::string refusal = error_of([&] { dial_as(1, address, "other"); });
-    dial_as(2, address, "key");
-    return refusal;
-  });
-  std::vector<Accepted> callers;
-  while (callers.empty() && !deadline.has_passed()) {
-    std::vector<pollfd> events = listener.events();
-    deadline.nap(events.data(), events.size());
-    callers = listener.admit();
+  for (const Address& place : {loopback, Address::abstract("test-" + to_hex(random_nonce()))}) {
+    for (const Encryption encryption : {Encryption::kAuto, Encryption::kOn, Encryption::kOff}) {
+      Listener listener({"key", encryption});
+      const Address address = listener.listen(place, true);
+      auto dialers = std::async(std::launch::async, [&] {
+        std::string refusal = error_of([&] { dial_as(1, address, {"other", encryption}); });
+        dial_as(2, address, {"key", encryption});
+        return refusal;
+      });
+      EXPECT_EQ(await_caller(listener).introduction.as<int>(), 2);
+      EXPECT_SAYS(dialers.get(), "has another token");
+    }
   }
-  ASSERT_EQ(callers.size(), 1U);
-  EXPECT_EQ(callers[0].introduction.as<int>(), 2);
-  EXPECT_NE(dialers.get().find("has another token"), std::string::npos);
+}
+
+TEST_F(Handshake, AtLoopbackTheStrongerWishWins) {
+  using E = Encryption;
+  const std::vector<std::tuple<E, E, Protection>> cases = {
+      {E::kAuto, E::kAuto, Protection::kNone},     {E::kOff, E::kOff, Protection::kChecksums},
+      {E::kOff, E::kAuto, Protection::kChecksums}, {E::kOn, E::kOff, Protection::kTls},
+      {E::kOff, E::kOn, Protection::kTls},         {E::kAuto, E::kOn, Protection::kTls}};
+  for (const auto& [of_listener, of_caller, expected] : cases) {
+    Listener listener({"key", of_listener});
+    const Address address = listener.listen(loopback, true);
+    auto caller = std::async(std::launch::async, [&, wish = of_caller] {
+      Stream stream = dial_as(0, address, {"key", wish});
+      std::string word(5, ' ');
+      stream.read_all({word.data(), word.size()}, deadline);
+      return word;
+    });
+    Accepted accepted = await_caller(listener);
+    EXPECT_EQ(accepted.protection, expected);
+    accepted.stream.send("first");
+    EXPECT_EQ(caller.get(), "first");
+  }
 }
 
 TEST_F(Handshake, ACallerNamesAForeignListenerAndAnotherVersion) {
@@ -100,7 +99,7 @@ TEST_F(Handshake, ACallerNamesAForeignListenerAndAnotherVersion) {
 
 TEST_F(Handshake, NeedsATokenBeyondLoopback) {
   EXPECT_NE(
-      error_of([&] { Listener("").listen(loopback.wildcard(), false); }).find("NARROWCAST_TOKEN"),
+      error_of([&] { Listener().listen(loopback.wildcard(), false); }).find("NARROWCAST_TOKEN"),
       std::string::npos);
 }
 

@@ -4,6 +4,7 @@
 #include <random>
 #include <vector>
 
+#include "net/checksums.h"
 #include "net/shm_link.h"
 #include "net/tcp_link.h"
 
@@ -74,9 +75,16 @@ Ends shm_link(size_t slot_bytes) {
           open_shm_link(std::move(far), segment, slot_bytes, false)};
 }
 
-Ends tcp_link() {
+Stream stream_of(Descriptor socket, bool is_checked) {
+  Stream stream(std::move(socket));
+  if (is_checked) stream.use_records(checksummed_records(5, 5));
+  return stream;
+}
+
+Ends tcp_link(bool is_checked = false) {
   auto [near, far] = narrow_socket_pair();
-  return {open_tcp_link(std::move(near)), open_tcp_link(std::move(far))};
+  return {open_tcp_link(stream_of(std::move(near), is_checked)),
+          open_tcp_link(stream_of(std::move(far), is_checked))};
 }
 
 TEST(ShmLink, DeliversEveryFrameEachWayWhateverTheSizeOfItsSlots) {
@@ -111,8 +119,10 @@ TEST(ShmLink, TakesFourFramesLargerThanItsSlotsAndGivesThemBackWhole) {
 }
 
 TEST(TcpLink, DeliversEveryFrameThroughASocketThatTakesLittle) {
-  const auto [near, far] = tcp_link();
-  expect_frames_arrive(*near, *far);
+  for (const bool is_checked : {false, true}) {
+    const auto [near, far] = tcp_link(is_checked);
+    expect_frames_arrive(*near, *far);
+  }
 }
 
 TEST(Link, GivesThePeersLastFrameAfterItHasClosed) {

@@ -5,47 +5,13 @@
 #include <filesystem>
 #include <future>
 
+#include "net/talk.h"
 #include "net/world.h"
 
 namespace narrowcast::net {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr Tag kTag{std::byte{1}};
-
-#define EXPECT_SAYS(message, words) EXPECT_PRED_FORMAT2(testing::IsSubstring, words, message)
-
-template <class Action>
-std::string error_of(const Action& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "";
-}
-
-void send(Mesh& mesh, int peer, const std::vector<int>& values) {
-  mesh.wait_until([&] {
-    return (mesh.link(peer) != nullptr && mesh.link(peer)->can_send()) || mesh.stall(peer, kTag);
-  });
-  mesh.link(peer)->send({kTag, static_cast<uint32_t>(values.size() * sizeof(int))},
-                        reinterpret_cast<const std::byte*>(values.data()));
-}
-
-std::vector<int> receive(Mesh& mesh, int peer) {
-  std::vector<int> values;
-  mesh.wait_until([&] {
-    Link* link = mesh.link(peer);
-    if (link == nullptr || link->peek() == nullptr) return mesh.stall(peer, kTag);
-    values.resize(link->peek()->bytes / sizeof(int));
-    return link->copy_payload(reinterpret_cast<std::byte*>(values.data())) ||
-           mesh.stall(peer, kTag);
-  });
-  mesh.link(peer)->release();
-  return values;
-}
 
 /// Enough ranks that some, such as 6 and 10, are not neighbours.
 class Meshes : public testing::TestWithParam<Transport> {
@@ -162,7 +128,7 @@ TEST_P(Meshes, WatchingARankThatHasDiedEndsWithoutATimeout) {
     for (const os::Deadline deadline = a_minute(); outcomes.empty(); outcomes = dying.advance()) {
       ASSERT_FALSE(deadline.has_passed());
     }
-    NoticeStream(std::move(outcomes.front().socket)).tell({Notice::Kind::kHello});
+    NoticeStream(std::move(outcomes.front().stream)).tell({Notice::Kind::kHello});
   }
   for (const int rank : {1, 0}) {
     EXPECT_EQ(error_of([&] { meshes[rank]->watch({11}, {os::Clock::now() + 10s}); }), "");
@@ -174,7 +140,7 @@ TEST(Port, WithNoTokenStillNeedsTheSecretThatOnlyTheRendezvousTells) {
   World world(2, Transport::kTcp);
   const Mesh mesh(world.directory(0), world.take_listener(0), World::slot_bytes, {});
   const auto call_without_secret = [&] {
-    dial(os::Address::resolve({"127.0.0.1", world.contacts()[0].port}), "", a_minute(),
+    dial(os::Address::resolve({"127.0.0.1", world.contacts()[0].port}), {""}, a_minute(),
          [](const os::Descriptor&) { return Introduction::of(1); });
   };
   EXPECT_SAYS(error_of(call_without_secret), "has another token");

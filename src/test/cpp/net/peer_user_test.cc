@@ -60,7 +60,7 @@ class TwoUsers : public testing::Test {
     std::atomic<bool> is_over{false};
     auto server = std::async(std::launch::async, [&] {
       become(owner);
-      Listener listener(key);
+      Listener listener({key});
       address.set_value(listener.listen(Address::resolve({"127.0.0.1", 0}).front(), !key.empty()));
       size_t count = 0;
       while (!is_over) {
@@ -86,7 +86,7 @@ class TwoUsers : public testing::Test {
 
   std::string dial_with(const std::string& key, uid_t listener, uid_t caller) {
     return meet(key, listener, caller, [&](const Address& address) {
-      dial({address}, key, a_minute(), [](const Descriptor&) { return Introduction::of(0); });
+      dial({address}, {key}, a_minute(), [](const Descriptor&) { return Introduction::of(0); });
     });
   }
 
@@ -105,7 +105,8 @@ TEST_F(TwoUsers, WithNoTokenARankRefusesAnotherUsersRendezvous) {
 TEST_F(TwoUsers, WithNoTokenARendezvousRefusesARankThatDoesNotCheck) {
   const std::string error = meet("", 0, kOther, [](const Address& address) {
     // The socket keeps its owner, while the caller's own check passes.
-    dial({address}, "", a_minute(), [](const Descriptor&) {
+    dial({address}, {""}, a_minute(), [](const Descriptor&) {
+      if (geteuid() == 0) fail(NCAST_COLLECTIVE_FAILED, "refused, and calls again as root");
       become(0);
       return Introduction::of(0);
     });

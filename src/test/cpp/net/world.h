@@ -10,8 +10,9 @@ namespace narrowcast::net {
 /// The open ports of some ranks at loopback, as a rendezvous would leave them.
 class World {
  public:
-  World(int size, Transport transport) {
+  World(int size, Transport transport, Encryption encryption = Encryption::kAuto) {
     network_.transport = transport;
+    network_.encryption = encryption;
     network_.rendezvous_host = "127.0.0.1";
     if (transport == Transport::kTcp) {
       network_.bind = os::Address::resolve({network_.rendezvous_host, 0}).front();

@@ -59,6 +59,10 @@ typedef const char* (*ncast_selector_function)(void* context, const ncast_reques
 ncast_status ncast_comm_set_selector(ncast_comm* comm, ncast_selector_function select,
                                      void* context);
 
+/* For a caller whose algorithm does its work after its `run` has returned: says that the work has
+ * ended well, so that the finished calls of ncast_comm_former_ranks count it. */
+ncast_status ncast_comm_count_finished(ncast_comm* comm);
+
 #ifdef __cplusplus
 }
 #endif

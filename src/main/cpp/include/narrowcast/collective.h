@@ -86,6 +86,26 @@ ncast_status ncast_comm_open(const ncast_comm_options* options, ncast_comm** com
 ncast_status ncast_comm_split(ncast_comm* comm, int32_t color, int32_t key,
                               const ncast_caller* caller, ncast_comm** part);
 
+/* Makes a communicator of the ranks that are left, in their old order. Every live rank calls it,
+ * except those in `excluded`, which is the same on all and may be empty. It works whether or not
+ * `comm` has failed, leaves it as it is, and passes on what a split does. Close `comm` as usual.
+ *
+ * All survivors get the same ranks. One that dies meanwhile may be among them, and then fails their
+ * next call. It returns NCAST_COLLECTIVE_FAILED on ranks that may not carry on: those that are cut
+ * off from a majority. docs/collectives.md has the rule, and the loop to write around it. */
+ncast_status ncast_comm_shrink(ncast_comm* comm, const int32_t* excluded, int32_t excluded_count,
+                               const ncast_caller* caller, ncast_comm** survivors);
+
+/* For each rank of a shrunk communicator, gives its rank in the former one, and how many
+ * collectives it had finished there. For any other it gives the rank itself, and 0. Each array has
+ * room for all ranks, or is null. Any thread may call it. */
+ncast_status ncast_comm_former_ranks(const ncast_comm* comm, int32_t* ranks,
+                                     int64_t* finished_calls);
+
+/* Returns how many ranks this thread's latest failed call knew to be lost, and puts up to `room` of
+ * them in `ranks`, in order. They have died, are cut off, or left while they were needed. */
+int32_t ncast_last_failed_ranks(int32_t* ranks, int32_t room);
+
 /* Waits until the calls that the communicator has queued on a GPU have ended, well or not. A close
  * waits for them too, but only this wait can be cut short by another thread's ncast_comm_abort. */
 ncast_status ncast_comm_wait(ncast_comm* comm);

@@ -29,8 +29,9 @@ import org.narrowcast.internal.Abi;
  *
  * <p>No call waits for ever. If the ranks disagree on a call, or one dies, aborts, is interrupted
  * or stays silent for the timeout, every rank gets a {@link CollectiveException}, and so does every
- * later call. An interrupted thread keeps its interrupt status. A call refused with {@link
- * IllegalArgumentException} or {@link UnsupportedOperationException} has sent nothing.
+ * later call; {@link #shrink} lets the survivors go on. An interrupted thread keeps its interrupt
+ * status. A call refused with {@link IllegalArgumentException} or {@link
+ * UnsupportedOperationException} has sent nothing.
  *
  * <p>A call on GPU tensors is queued on the thread's {@link org.narrowcast.CudaStream}, and its
  * failure is thrown by the next call or synchronization. A communicator works on one GPU.
@@ -44,12 +45,13 @@ public final class Communicator implements AutoCloseable {
   private final Dispatcher dispatcher;
   private final Device device;
 
-  private Communicator(NativeCommunicator comm, AlgorithmChoices algorithms, Device device) {
+  private Communicator(
+      NativeCommunicator comm, AlgorithmChoices algorithms, Device device, boolean isShrunk) {
     this.comm = comm;
     this.dispatcher = new Dispatcher(this, comm, algorithms);
     this.device = device;
     if (device.isCuda()) {
-      comm.openDeviceOrClose(device);
+      comm.openDeviceOrClose(device, isShrunk);
     }
   }
 
@@ -343,7 +345,58 @@ public final class Communicator implements AutoCloseable {
     if (color < 0) {
       throw new IllegalArgumentException("the color is " + color + ", but cannot be negative");
     }
-    return new Communicator(comm.split(color, key), dispatcher.choices, device);
+    return new Communicator(comm.split(color, key), dispatcher.choices, device, false);
+  }
+
+  /**
+   * Closes this communicator, and returns one of the ranks that are left, in their old order and
+   * with the same settings. Every live rank calls it, usually after a {@link CollectiveException}.
+   * It waits for those that are slow, and needs no rendezvous.
+   *
+   * <pre>{@code
+   * try {
+   *   world.allReduce(gradient, Reduction.avg());
+   * } catch (CollectiveException e) {
+   *   world = world.shrink();
+   * }
+   * }</pre>
+   *
+   * <p>All survivors get the same ranks. One that dies meanwhile may be among them, and then fails
+   * their next call. The survivors may differ on whether their last call finished, which {@link
+   * #finishedCalls} tells.
+   *
+   * @throws CollectiveException if this rank may not carry on, because it is cut off from a
+   *     majority of the ranks that may be alive; or if a live rank does not call within the timeout
+   */
+  public Communicator shrink() {
+    NativeCommunicator survivors;
+    try {
+      survivors = comm.shrink();
+    } finally {
+      close();
+    }
+    return new Communicator(survivors, dispatcher.choices, device, true);
+  }
+
+  /**
+   * Returns the number that each rank had before the latest {@link #shrink}. In a communicator that
+   * does not come from one, those are the ranks themselves.
+   */
+  public int[] formerRanks() {
+    return comm.formerRanks.clone();
+  }
+
+  /**
+   * Returns how many collectives each rank had finished in the communicator that this one was
+   * {@linkplain #shrink shrunk} from, or zeros. All ranks get the same array.
+   *
+   * <p>If its numbers are equal, every rank failed in the same call, and they can all repeat it.
+   * Otherwise the ranks with the highest number have results that the others lack, and the others
+   * have to copy those. Only the order of the numbers means anything, since a split, or a call by
+   * an algorithm of your own, counts as several.
+   */
+  public long[] finishedCalls() {
+    return comm.finishedCalls.clone();
   }
 
   /**
@@ -556,7 +609,7 @@ public final class Communicator implements AutoCloseable {
       }
       NativeCommunicator comm = NativeCommunicator.open(join, algorithms.forcedNatively());
       algorithms.addTo(comm);
-      return new Communicator(comm, algorithms, device);
+      return new Communicator(comm, algorithms, device, false);
     }
   }
 }

@@ -91,6 +91,7 @@ final class Dispatcher {
     isInAlgorithm = true;
     try {
       algorithm.run(world, request);
+      comm.countFinished();
     } catch (Throwable e) {
       // The peers may be waiting in the middle of it.
       comm.abort("the algorithm \"" + name + "\" threw " + e);

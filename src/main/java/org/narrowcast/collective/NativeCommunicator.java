@@ -41,6 +41,8 @@ final class NativeCommunicator {
   final int rank;
   final int size;
   final int sharedMemoryPeers;
+  final int[] formerRanks;
+  final long[] finishedCalls;
 
   private final ncast_comm comm;
   private final Handle handle;
@@ -57,6 +59,9 @@ final class NativeCommunicator {
     rank = state.getInt(STATE.offsetOf("rank"));
     size = state.getInt(STATE.offsetOf("rank_count"));
     sharedMemoryPeers = state.getInt(STATE.offsetOf("shared_memory_peers"));
+    formerRanks = new int[size];
+    finishedCalls = new long[size];
+    check(Abi.ncast_comm_former_ranks(comm, formerRanks, finishedCalls));
     String name = "the communicator of rank " + rank + " of " + size;
     handle = new Handle(() -> name, () -> Abi.ncast_comm_close(comm));
     queue = new CallQueue("narrowcast-rank-" + rank, this::abort);
@@ -164,6 +169,18 @@ final class NativeCommunicator {
     }
   }
 
+  NativeCommunicator shrink() {
+    enter(true);
+    try (Call call = Call.begin()) {
+      call.hold(handle);
+      ncast_comm survivors = new ncast_comm();
+      runOnPlatform(() -> check(CollectiveCalls.shrink(null, comm.address(), survivors)));
+      return new NativeCommunicator(call, survivors);
+    } finally {
+      queue.leave();
+    }
+  }
+
   /** Runs {@code calls} as one collective, with no other thread's in between. */
   void asOneCollective(Runnable calls) {
     inOneTurn(true, calls);
@@ -185,10 +202,14 @@ final class NativeCommunicator {
             runOnPlatform(() -> check(Abi.ncast_comm_open_device(comm, device.index(), ncclComm))));
   }
 
-  void openDeviceOrClose(Device device) {
+  /** If it fails, the communicator is closed, unless ranks were lost and it {@code mayShrink}. */
+  void openDeviceOrClose(Device device, boolean mayShrink) {
     try {
       openDevice(device, 0);
     } catch (RuntimeException | Error e) {
+      if (mayShrink && e instanceof CollectiveException lost && lost.failedRanks().length != 0) {
+        return; // The next call throws the same.
+      }
       close();
       throw e;
     }
@@ -196,6 +217,10 @@ final class NativeCommunicator {
 
   void force(String algorithm) {
     inOneTurn(false, () -> check(Abi.ncast_comm_force_algorithm(comm, algorithm)));
+  }
+
+  void countFinished() {
+    inOneTurn(false, () -> check(Abi.ncast_comm_count_finished(comm)));
   }
 
   /** Adds an algorithm that Java knows by a positive number. Splits inherit it. */

@@ -65,9 +65,16 @@ public final class Call implements AutoCloseable {
       case Abi.NCAST_INVALID_ARGUMENT -> throw new IllegalArgumentException(message);
       case Abi.NCAST_UNSUPPORTED -> throw new UnsupportedOperationException(message);
       case Abi.NCAST_OUT_OF_MEMORY -> throw new OutOfMemoryError(message);
-      case Abi.NCAST_COLLECTIVE_FAILED -> throw new CollectiveException(message, null);
+      case Abi.NCAST_COLLECTIVE_FAILED ->
+          throw new CollectiveException(message, null, lastFailedRanks());
       default -> throw new IllegalStateException(message);
     }
+  }
+
+  private static int[] lastFailedRanks() {
+    int[] ranks = new int[Abi.ncast_last_failed_ranks(new int[0], 0)];
+    Abi.ncast_last_failed_ranks(ranks, ranks.length);
+    return ranks;
   }
 
   /** Returns why this thread's latest failed call failed. */

@@ -34,6 +34,11 @@ public final class CollectiveCalls {
       int key,
       @ByPtrPtr ncast_comm part);
 
+  /** Calls {@code ncast_comm_shrink}, and excludes no rank. */
+  @Name("narrowcast::jni::shrink_communicator")
+  public static native int shrink(
+      @Raw(withEnv = true) @Nullable Object unused, long comm, @ByPtrPtr ncast_comm survivors);
+
   /** Calls {@code ncast_comm_add_algorithm} for one that Java runs, and knows by a number. */
   @Name("narrowcast::jni::add_java_algorithm")
   public static native int addAlgorithm(

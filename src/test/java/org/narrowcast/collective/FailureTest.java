@@ -35,7 +35,8 @@ class FailureTest {
         job.all("sum 1000");
         job.tell("call " + calls[0], 0, 2);
         long since = job.tell("call " + calls[2], 1);
-        job.expectFailure(ALL, since, 1000, "disagree", "rank 1 called", calls[1], calls[3]);
+        job.expectFailure(
+            ALL, since, 1000, "disagree", "rank 1 called", calls[1], calls[3], "Lost: []");
         since = job.tell("call barrier", ALL);
         job.expectFailure(ALL, since, 200, "aborted earlier", calls[3]);
       }
@@ -78,6 +79,33 @@ class FailureTest {
       long since = job.tell("call receive", 0);
       job.process(2).destroyForcibly();
       job.expectFailure(new int[] {0}, since, 1000, "rank 2", "died");
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"shm", "tcp"})
+  void aRankThatFinishesWithoutClosingFailsOnlyTheCallsThatNeedIt(String transport)
+      throws Exception {
+    try (Job job = Job.onLoopback(3, transport)) {
+      job.all("join 60");
+      job.tell("send 0", 2);
+      job.expectOk(2);
+      job.tell("receive 1", 0);
+      job.tell("exit 0", 2);
+      assertThat(job.process(2).waitFor()).isZero();
+      // Longer than a death takes to fail every wait.
+      Thread.sleep(1000);
+      job.tell("send 0", 1);
+      job.expectOk(SURVIVORS);
+      job.tell("receive 2", 0);
+      job.expectOk(0);
+      long since = job.tell("sum 10", SURVIVORS);
+      job.expectFailure(SURVIVORS, since, 1000, "rank 2", "exited without closing", "Lost: [2]");
+
+      job.shrinkTo("[0, 1]", SURVIVORS);
+      since = job.tell("receive 1", 0);
+      job.tell("exit 1", 1);
+      job.expectFailure(new int[] {0}, since, 1000, "rank 1", "died", "Lost: [1]");
     }
   }
 

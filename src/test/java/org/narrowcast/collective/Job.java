@@ -11,8 +11,10 @@ import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.stream.IntStream;
@@ -70,6 +72,8 @@ final class Job implements AutoCloseable {
     Process process = builder.start();
     BlockingQueue<String> lines = new LinkedBlockingQueue<>();
     Thread reader = new Thread(() -> process.inputReader(UTF_8).lines().forEach(lines::add));
+    // A kill closes the stream under the reader, and that is the last answer.
+    reader.setUncaughtExceptionHandler((thread, end) -> lines.add(end.toString()));
     reader.setDaemon(true);
     reader.start();
     processes.add(process);
@@ -107,6 +111,19 @@ final class Job implements AutoCloseable {
     for (int rank : ranks) {
       assertThat(answer(rank)).as("rank %d", rank).matches("\\d+ ok");
     }
+  }
+
+  /** Has these ranks shrink, which must leave just them, and then sum. Returns what they answer. */
+  String shrinkTo(String formerRanks, int... ranks) throws IOException, InterruptedException {
+    tell("shrink", ranks);
+    Set<String> outcomes = new HashSet<>();
+    for (int rank : ranks) {
+      outcomes.add(answer(rank).replaceFirst("\\d+ ", ""));
+    }
+    assertThat(outcomes).singleElement().asString().startsWith("ok " + formerRanks);
+    tell("sum 100003", ranks);
+    expectOk(ranks);
+    return outcomes.iterator().next();
   }
 
   /** Requires each rank to fail within {@code milliseconds} of {@code since}, and to say why. */

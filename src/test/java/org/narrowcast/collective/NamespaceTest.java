@@ -3,17 +3,22 @@ package org.narrowcast.collective;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Two network namespaces, joined by a cable and to nothing else, stand for two hosts. */
 class NamespaceTest {
   private static final String PREFIX = "narrowcast-test-" + ProcessHandle.current().pid() + "-";
+
+  @TempDir Path folder;
 
   @BeforeEach
   void makeHosts() throws Exception {
@@ -51,6 +56,10 @@ class NamespaceTest {
       job.tell("shared", 0, 2);
       assertThat(job.answer(0)).endsWith("ok 1");
       assertThat(job.answer(2)).endsWith("ok 0");
+      assertThat(Files.readAllLines(folder.resolve("log 2")))
+          .filteredOn(line -> line.contains("linked to"))
+          .isNotEmpty()
+          .allMatch(line -> line.endsWith("encrypted"));
 
       job.all("join 2");
       job.all("loop");
@@ -78,6 +87,12 @@ class NamespaceTest {
       long since = System.currentTimeMillis();
       job.expectFailure(new int[] {0, 1}, since, 4000, "has not answered", "for 4 s");
       job.expectFailure(new int[] {2}, since, 4000, "the host of ranks 0, 1 (10.9.0.1)");
+
+      job.shrinkTo("[0, 1]", 0, 1);
+      // By now the others' old ports would refuse it, as those of dead ranks do.
+      ip(0, "neighbour delete 10.9.0.2 dev cable");
+      since = job.tell("shrink", 2);
+      job.expectFailure(new int[] {2}, since, 1000, "it takes a majority", "Lost: [0, 1]");
     }
   }
 
@@ -99,13 +114,12 @@ class NamespaceTest {
     }
   }
 
-  private static Job start(int hostTimeout) throws Exception {
+  private Job start(int hostTimeout) throws Exception {
     return start("10.9.0.%d/24", "10.9.0.1:29500", "10.9.0.1:29500", hostTimeout);
   }
 
   /** Starts two ranks on the first host and one on the second. */
-  private static Job start(String address, String near, String far, int hostTimeout)
-      throws Exception {
+  private Job start(String address, String near, String far, int hostTimeout) throws Exception {
     for (int host = 0; host < 2; host++) {
       String command = "ip -n %s%d address add %s dev cable";
       assumeTrue(Job.succeeds(command.formatted(PREFIX, host, address.formatted(host + 1))));
@@ -123,6 +137,10 @@ class NamespaceTest {
               rank < 2 ? near : far,
               "NARROWCAST_HOST_TIMEOUT",
               "" + hostTimeout,
+              "NARROWCAST_LOG",
+              "transport=info",
+              "NARROWCAST_LOG_FILE",
+              folder.resolve("log " + rank).toString(),
               "NARROWCAST_TOKEN",
               "open sesame"));
     }

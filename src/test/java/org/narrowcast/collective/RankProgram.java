@@ -42,6 +42,7 @@ final class RankProgram {
   private void obey(String[] words) {
     switch (words[0]) {
       case "abort" -> world().abort("on request");
+      case "exit" -> System.exit(Integer.parseInt(words[1]));
       case "interrupt" -> requireNonNull(caller).interrupt();
       default -> {
         caller = new Thread(() -> answer(outcomeOf(words)));
@@ -60,12 +61,22 @@ final class RankProgram {
         case "loop" -> loop();
         case "call" -> call(words[1]);
         case "descriptors" -> useUpDescriptors();
+        case "send", "receive" -> pass(words[0].equals("send"), Integer.parseInt(words[1]));
+        case "shrink" -> {
+          joined = world().shrink();
+          return "ok "
+              + Arrays.toString(world().formerRanks())
+              + " after "
+              + Arrays.toString(world().finishedCalls());
+        }
         case "shared" -> {
           return "ok " + world().sharedMemoryPeers();
         }
         default -> throw new AssertionError(words[0]);
       }
       return "ok";
+    } catch (CollectiveException e) {
+      return e + " Lost: " + Arrays.toString(e.failedRanks());
     } catch (RuntimeException | AssertionError e) {
       return e.toString();
     }
@@ -94,6 +105,19 @@ final class RankProgram {
     world().allReduce(values, Reduction.sum());
     if (!Arrays.equals(values, Samples.sum(world().size(), count))) {
       throw new AssertionError("wrong sum");
+    }
+  }
+
+  private void pass(boolean isSend, int peer) {
+    try (Tensor data = Tensor.of(isSend ? 7f : 0f)) {
+      if (isSend) {
+        world().send(data, peer);
+      } else {
+        world().receive(data, peer);
+      }
+      if (data.toFloatArray()[0] != 7) {
+        throw new AssertionError("wrong value");
+      }
     }
   }
 

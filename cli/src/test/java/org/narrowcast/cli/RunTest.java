@@ -47,6 +47,21 @@ class RunTest {
   }
 
   @Test
+  void withMinRanksTheRestLiveUntilTooFewAreLeft() throws IOException {
+    // The survivor outlasts the two seconds after which it would have been stopped.
+    String script = "[ $NARROWCAST_RANK -lt $1 ] && exit 7; sleep $2; echo done > \"$0\"";
+    Path log = folder.resolve("log");
+    Run run = Run.of("run", "-np", 3, "--min-ranks", 1, "sh", "-c", script, log, 2, 3);
+    run.succeeds();
+    assertThat(run.err()).contains("rank 0 of 3 exited with status 7", "; 1 goes on");
+    assertThat(Files.readAllLines(log)).containsExactly("done");
+
+    Run.of("run", "-np", 3, "--min-ranks", 2, "sh", "-c", script, log, 2, 600)
+        .fails(1, "which leaves fewer than 2");
+    Run.of("run", "-np", 2, "--min-ranks", 3, "true").fails(2, "starts only 2");
+  }
+
+  @Test
   void aFailedRanksChildrenEndWithTheJob() throws Exception {
     // One leaves the session, one ignores SIGTERM, and one has no environment.
     String script =

@@ -11,12 +11,13 @@ import java.util.UUID;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.function.Consumer;
 import org.narrowcast.collective.Rendezvous;
 
 /**
  * Starts the ranks of one world as processes on this host, each of which can then call {@code
- * Communicator.fromEnvironment()}. If one fails, or this process ends before them, they are stopped
- * with all that they have started.
+ * Communicator.fromEnvironment()}. If too many fail, or this process ends before them, they are
+ * stopped with all that they have started.
  */
 public final class Ranks {
   /** The largest world that the library accepts. */
@@ -49,6 +50,12 @@ public final class Ranks {
    * @throws IOException if a rank cannot be started, or exits with a status other than 0
    */
   static void run(int count, List<String> command) throws IOException, InterruptedException {
+    run(count, command, count, loss -> {});
+  }
+
+  /** Lets ranks fail as long as {@code least} have not, and describes each to {@code onLoss}. */
+  static void run(int count, List<String> command, int least, Consumer<String> onLoss)
+      throws IOException, InterruptedException {
     Ranks ranks = new Ranks();
     Thread onExit = new Thread(ranks::stop, "narrowcast-stop-ranks");
     Runtime.getRuntime().addShutdownHook(onExit);
@@ -56,7 +63,7 @@ public final class Ranks {
       for (int rank = 0; rank < count; rank++) {
         ranks.start(command, rank, count, meeting);
       }
-      ranks.await();
+      ranks.await(least, meeting, onLoss);
       ranks.finish();
     } finally {
       ranks.stop();
@@ -87,15 +94,25 @@ public final class Ranks {
     var unused = process.onExit().thenRun(() -> exited.add(rank));
   }
 
-  private void await() throws IOException, InterruptedException {
+  private void await(int least, Rendezvous meeting, Consumer<String> onLoss)
+      throws IOException, InterruptedException {
+    int left = processes.size();
     for (int running = processes.size(); running > 0; running--) {
       int rank = exited.take();
       int status = processes.get(rank).exitValue();
-      if (status != 0) {
+      if (status == 0) {
+        continue;
+      }
+      String loss = "rank " + rank + " of " + processes.size() + " exited with status " + status;
+      left--;
+      if (left < least) {
         awaitExits();
         throw new IOException(
-            "rank " + rank + " of " + processes.size() + " exited with status " + status);
+            least == processes.size() ? loss : loss + ", which leaves fewer than " + least);
       }
+      // No join can be complete without that rank, so none must wait for it.
+      meeting.close();
+      onLoss.accept(loss + "; " + left + (left == 1 ? " goes on" : " go on"));
     }
   }
 
