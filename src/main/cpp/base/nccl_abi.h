@@ -1,104 +1,20 @@
-/* NCCL's binary interface, as of its release 2.29, so that building needs no NCCL. The shim
+/* NCCL's binary interface, as of its release 2.32, so that building needs no NCCL. The shim
  * implements it, and the code that loads real NCCL calls it. This is C as well as C++.
  *
- * After NCCL's own nccl.h it declares only the functions again, which checks their signatures. */
+ * After NCCL's own headers it declares only the functions again, which checks their signatures. */
 #ifndef NARROWCAST_BASE_NCCL_ABI_H_
 #define NARROWCAST_BASE_NCCL_ABI_H_
 
-#include <limits.h>
-#include <stddef.h>
+#ifndef NCCL_VERSION_CODE
+#include "base/nccl_types.h"
+#endif
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* NOLINTBEGIN: the names and the shapes are NCCL's. */
-#ifndef NCCL_VERSION_CODE
-
-typedef struct CUstream_st* cudaStream_t;
-typedef struct ncclComm* ncclComm_t;
-typedef struct ncclWindow_vidmem* ncclWindow_t;
-
-typedef struct {
-  char internal[128];
-} ncclUniqueId;
-
-/* Callers may pass any number, so each enum ends in values that make them all valid in C++. */
-typedef enum {
-  ncclSuccess,
-  ncclUnhandledCudaError,
-  ncclSystemError,
-  ncclInternalError,
-  ncclInvalidArgument,
-  ncclInvalidUsage,
-  ncclRemoteError,
-  ncclInProgress,
-  ncclMinResult = INT_MIN,
-  ncclMaxResult = INT_MAX
-} ncclResult_t;
-
-typedef enum {
-  ncclInt8,
-  ncclUint8,
-  ncclInt32,
-  ncclUint32,
-  ncclInt64,
-  ncclUint64,
-  ncclFloat16,
-  ncclFloat32,
-  ncclFloat64,
-  ncclBfloat16,
-  ncclFloat8e4m3,
-  ncclFloat8e5m2,
-  ncclMinDataType = INT_MIN,
-  ncclMaxDataType = INT_MAX
-} ncclDataType_t;
-
-/* The numbers from ncclNumOps up are the operators that a communicator creates. */
-typedef enum {
-  ncclSum,
-  ncclProd,
-  ncclMax,
-  ncclMin,
-  ncclAvg,
-  ncclNumOps,
-  ncclMinRedOp = INT_MIN,
-  ncclMaxRedOp = INT_MAX
-} ncclRedOp_t;
-
-typedef enum {
-  ncclScalarDevice,
-  ncclScalarHostImmediate,
-  ncclMinScalarResidence = INT_MIN,
-  ncclMaxScalarResidence = INT_MAX
-} ncclScalarResidence_t;
-
-enum { NCCL_SPLIT_NOCOLOR = -1, NCCL_SHRINK_ABORT = 1, NCCL_CONFIG_UNDEF_INT = INT_MIN };
-
-/* How every release's configuration begins. Tuning fields follow, up to `size` bytes. */
-typedef struct {
-  size_t size;
-  unsigned int magic;
-  unsigned int version;
-  int blocking;
-} ncclConfig_t;
-
-typedef struct {
-  size_t size;
-  unsigned int magic;
-  unsigned int version;
-  float estimatedTime;
-} ncclSimInfo_t;
-
-#endif /* NCCL_VERSION_CODE */
-
-/* These are only ever passed on. */
-#if !defined(NCCL_VERSION_CODE) || NCCL_VERSION_CODE < 22900
-typedef struct ncclWaitSignalDesc ncclWaitSignalDesc_t;
-#endif
-typedef struct ncclDevComm ncclDevComm_t;
-typedef struct ncclDevCommRequirements ncclDevCommRequirements_t;
-
+/* NOLINTBEGIN: the names are NCCL's. */
+#define NARROWCAST_NCCL_VERSION 23203
 #define NARROWCAST_NCCL_CONFIG_MAGIC 0xcafebeefU
 
 /* Tells the shim from real NCCL: its ncclGetErrorString answers this code with this name. */
@@ -199,7 +115,98 @@ typedef struct ncclDevCommRequirements ncclDevCommRequirements_t;
       (int count, ncclWaitSignalDesc_t* signals, ncclComm_t comm, cudaStream_t stream))            \
   ROW(ncclResult_t, ncclDevCommCreate,                                                             \
       (ncclComm_t comm, const ncclDevCommRequirements_t* requirements, ncclDevComm_t* created))    \
-  ROW(ncclResult_t, ncclDevCommDestroy, (ncclComm_t comm, const ncclDevComm_t* created))
+  ROW(ncclResult_t, ncclDevCommDestroy, (ncclComm_t comm, const ncclDevComm_t* created))           \
+                                                                                                   \
+  ROW(ncclResult_t, ncclAllReduceConfig,                                                           \
+      (const void* input, void* output, size_t count, ncclDataType_t type, ncclRedOp_t op,         \
+       ncclComm_t comm, cudaStream_t stream, const ncclCollConfig_t* config))                      \
+  ROW(ncclResult_t, ncclReduceConfig,                                                              \
+      (const void* input, void* output, size_t count, ncclDataType_t type, ncclRedOp_t op,         \
+       int root, ncclComm_t comm, cudaStream_t stream, const ncclCollConfig_t* config))            \
+  ROW(ncclResult_t, ncclReduceScatterConfig,                                                       \
+      (const void* input, void* output, size_t count, ncclDataType_t type, ncclRedOp_t op,         \
+       ncclComm_t comm, cudaStream_t stream, const ncclCollConfig_t* config))                      \
+  ROW(ncclResult_t, ncclAllGatherConfig,                                                           \
+      (const void* input, void* output, size_t count, ncclDataType_t type, ncclComm_t comm,        \
+       cudaStream_t stream, const ncclCollConfig_t* config))                                       \
+  ROW(ncclResult_t, ncclBroadcastConfig,                                                           \
+      (const void* input, void* output, size_t count, ncclDataType_t type, int root,               \
+       ncclComm_t comm, cudaStream_t stream, const ncclCollConfig_t* config))                      \
+  ROW(ncclResult_t, ncclGatherConfig,                                                              \
+      (const void* input, void* output, size_t count, ncclDataType_t type, int root,               \
+       ncclComm_t comm, cudaStream_t stream, const ncclCollConfig_t* config))                      \
+  ROW(ncclResult_t, ncclScatterConfig,                                                             \
+      (const void* input, void* output, size_t count, ncclDataType_t type, int root,               \
+       ncclComm_t comm, cudaStream_t stream, const ncclCollConfig_t* config))                      \
+  ROW(ncclResult_t, ncclAlltoAllConfig,                                                            \
+      (const void* input, void* output, size_t count, ncclDataType_t type, ncclComm_t comm,        \
+       cudaStream_t stream, const ncclCollConfig_t* config))                                       \
+                                                                                                   \
+  ROW(ncclResult_t, ncclCommSuspend, (ncclComm_t comm, int flags))                                 \
+  ROW(ncclResult_t, ncclCommResume, (ncclComm_t comm))                                             \
+  ROW(ncclResult_t, ncclCommMemStats,                                                              \
+      (ncclComm_t comm, ncclCommMemStat_t statistic, uint64_t* value))                             \
+  ROW(ncclResult_t, ncclSetEncryption, (const ncclEncryptionConfig_t* config))                     \
+  ROW(void, ncclResetDebugInitInternal, (void))                                                    \
+                                                                                                   \
+  ROW(ncclResult_t, ncclParamBind, (ncclParamHandle_t* parameter, const char* key))                \
+  ROW(ncclResult_t, ncclParamGetI8, (ncclParamHandle_t parameter, int8_t* value))                  \
+  ROW(ncclResult_t, ncclParamGetI16, (ncclParamHandle_t parameter, int16_t* value))                \
+  ROW(ncclResult_t, ncclParamGetI32, (ncclParamHandle_t parameter, int32_t* value))                \
+  ROW(ncclResult_t, ncclParamGetI64, (ncclParamHandle_t parameter, int64_t* value))                \
+  ROW(ncclResult_t, ncclParamGetU8, (ncclParamHandle_t parameter, uint8_t* value))                 \
+  ROW(ncclResult_t, ncclParamGetU16, (ncclParamHandle_t parameter, uint16_t* value))               \
+  ROW(ncclResult_t, ncclParamGetU32, (ncclParamHandle_t parameter, uint32_t* value))               \
+  ROW(ncclResult_t, ncclParamGetU64, (ncclParamHandle_t parameter, uint64_t* value))               \
+  ROW(ncclResult_t, ncclParamGetStr, (ncclParamHandle_t parameter, const char** value))            \
+  ROW(ncclResult_t, ncclParamGet,                                                                  \
+      (ncclParamHandle_t parameter, void* value, int room, int* length))                           \
+  ROW(ncclResult_t, ncclParamGetParameter, (const char* key, const char** value, int* length))     \
+  ROW(ncclResult_t, ncclParamGetAllParameterKeys, (const char*** keys, int* count))                \
+  ROW(void, ncclParamDumpAll, (void))                                                              \
+                                                                                                   \
+  ROW(ncclResult_t, ncclCommQueryProperties, (ncclComm_t comm, ncclCommProperties_t* properties))  \
+  ROW(ncclTeam_t, ncclTeamWorld, (ncclComm_t comm))                                                \
+  ROW(ncclTeam_t, ncclTeamLsa, (ncclComm_t comm))                                                  \
+  ROW(ncclTeam_t, ncclTeamRail, (ncclComm_t comm))                                                 \
+  ROW(ncclTeam_t, ncclTeamCftMultimem, (ncclComm_t comm))                                          \
+  ROW(ncclTeam_t, ncclTeamCft, (ncclComm_t comm, ncclCftTeamMode_t mode))                          \
+  ROW(int, ncclTeamRankToWorld, (ncclComm_t comm, ncclTeam_t team, int rank))                      \
+  ROW(int, ncclTeamRankToLsa, (ncclComm_t comm, ncclTeam_t team, int rank))                        \
+  ROW(ncclResult_t, ncclGetLsaDevicePointer,                                                       \
+      (ncclWindow_t window, size_t offset, int lsa_rank, void** data))                             \
+  ROW(ncclResult_t, ncclGetPeerDevicePointer,                                                      \
+      (ncclWindow_t window, size_t offset, int peer, void** data))                                 \
+  ROW(ncclResult_t, ncclGetLsaMultimemDevicePointer,                                               \
+      (ncclWindow_t window, size_t offset, void** data))                                           \
+  ROW(ncclResult_t, ncclGetMultimemDevicePointer,                                                  \
+      (ncclWindow_t window, size_t offset, ncclMultimemHandle_t multimem, void** data))            \
+  ROW(ncclResult_t, ncclGetMultimemDeviceLeInfo,                                                   \
+      (ncclWindow_t window, size_t offset, ncclCftLeId* endpoint, size_t* endpoint_offset))        \
+  ROW(ncclResult_t, ncclGetCftDeviceLeInfo,                                                        \
+      (ncclWindow_t window, size_t offset, int peer, ncclTeam_t team, ncclCftLeId* endpoint,       \
+       size_t* endpoint_offset))                                                                   \
+  ROW(ncclResult_t, ncclGetPeerDeviceLeInfo,                                                       \
+      (ncclWindow_t window, size_t offset, int peer, ncclCftLeId* endpoint,                        \
+       size_t* endpoint_offset))                                                                   \
+  ROW(ncclResult_t, ncclLsaBarrierCreateRequirement,                                               \
+      (ncclTeam_t team, int count, ncclLsaBarrierHandle_t* handle,                                 \
+       ncclDevResourceRequirements_t* requirement))                                                \
+  ROW(ncclResult_t, ncclCftBarrierCreateRequirement,                                               \
+      (ncclTeam_t team, int count, ncclCftBarrierHandle_t* handle,                                 \
+       ncclDevResourceRequirements_t* requirement))                                                \
+  ROW(ncclResult_t, ncclGinBarrierCreateRequirement,                                               \
+      (ncclComm_t comm, ncclTeam_t team, int count, ncclGinBarrierHandle_t* handle,                \
+       ncclDevResourceRequirements_t* requirement))                                                \
+  ROW(ncclResult_t, ncclGinOutboxCreateRequirement,                                                \
+      (int blocks, int size_log2, void* handle, ncclDevResourceRequirements_t* requirement))       \
+  ROW(ncclResult_t, ncclGinInboxA2ACreateRequirement,                                              \
+      (ncclTeam_t team, int blocks, int size_log2, void* handle,                                   \
+       ncclDevResourceRequirements_t* requirement))                                                \
+  ROW(ncclResult_t, ncclLLA2ACreateRequirement,                                                    \
+      (int blocks, int slots, ncclLLA2AHandle_t* handle,                                           \
+       ncclDevResourceRequirements_t* requirement))                                                \
+  ROW(int, ncclLLA2ACalcSlots, (int elements, int element_bytes))
 /* clang-format on */
 
 #define NARROWCAST_NCCL_DECLARATION(result, name, parameters) result name parameters;

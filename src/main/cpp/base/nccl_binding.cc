@@ -51,15 +51,14 @@ void store(uintptr_t slot, uintptr_t value) {
   if (was_sealed) mprotect(page, sizeof value, PROT_READ);
 }
 
-bool is_own_function(const Elf64_Sym& symbol, const char* names) {
-  const char* name = names + symbol.st_name;
+bool is_own_function(const Elf64_Sym& symbol, const char* name) {
   return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
          (std::strncmp(name, "nccl", 4) == 0 || std::strncmp(name, "pnccl", 5) == 0);
 }
 
-}  // namespace
-
-void bind_nccl_to_itself(void* library) {
+/// `target_of` gives a symbol's new address, or 0 to leave it.
+template <class TargetOf>
+void relink(void* library, const TargetOf& target_of) {
   link_map* map = nullptr;
   if (dlinfo(library, RTLD_DI_LINKMAP, &map) != 0) fail(NCAST_UNSUPPORTED, dlerror());
   const auto* symbols = reinterpret_cast<const Elf64_Sym*>(dynamic_entry(*map, DT_SYMTAB));
@@ -72,10 +71,24 @@ void bind_nccl_to_itself(void* library) {
     for (size_t i = 0; i < count; ++i) {
       const Elf64_Rela& relocation = relocations[i];
       const Elf64_Sym& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
-      if (!is_own_function(symbol, names)) continue;
-      store(map->l_addr + relocation.r_offset, map->l_addr + symbol.st_value + relocation.r_addend);
+      const uintptr_t target = target_of(symbol, names + symbol.st_name, map->l_addr);
+      if (target != 0) store(map->l_addr + relocation.r_offset, target + relocation.r_addend);
     }
   }
+}
+
+}  // namespace
+
+void bind_nccl_to_itself(void* library) {
+  relink(library, [](const Elf64_Sym& symbol, const char* name, uintptr_t base) {
+    return is_own_function(symbol, name) ? base + symbol.st_value : 0;
+  });
+}
+
+void replace_getenv(void* library, char* (*replacement)(const char*)) {
+  relink(library, [&](const Elf64_Sym&, const char* name, uintptr_t) {
+    return std::strcmp(name, "getenv") == 0 ? reinterpret_cast<uintptr_t>(replacement) : 0;
+  });
 }
 
 }  // namespace narrowcast

@@ -9,4 +9,7 @@ namespace narrowcast {
 /// `library` is from dlopen. Throws NCAST_UNSUPPORTED if its tables cannot be written.
 void bind_nccl_to_itself(void* library);
 
+/// Has that library alone read the environment through `replacement`. It throws likewise.
+void replace_getenv(void* library, char* (*replacement)(const char*));
+
 }  // namespace narrowcast

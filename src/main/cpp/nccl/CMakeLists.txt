@@ -16,6 +16,6 @@ endif()
 # Each function has a second name, through which a profiler that replaces the first can call it.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../base/nccl_abi.h)
 file(READ ../base/nccl_abi.h header)
-string(REGEX MATCHALL "ROW\\([^,]+, nccl[A-Za-z]+" rows "${header}")
+string(REGEX MATCHALL "ROW\\([^,]+, nccl[A-Za-z0-9]+" rows "${header}")
 list(TRANSFORM rows REPLACE ".*, (.*)" "LINKER:--defsym=p\\1=\\1")
 target_link_options(nccl_shim PRIVATE ${rows})

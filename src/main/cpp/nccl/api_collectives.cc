@@ -12,12 +12,14 @@ using namespace narrowcast::nccl;
 
 namespace {
 
-ncclResult_t submit(const char* function, ncclComm_t handle, const Arguments& arguments) noexcept {
+ncclResult_t submit(const char* function, ncclComm_t handle, const Arguments& arguments,
+                    const ncclCollConfig_t* config = nullptr) noexcept {
   int rank = -1;
   try {
     const std::shared_ptr<Comm> comm = find_comm(handle);
     rank = comm->rank();
-    if (const auto call = read_call(arguments, *comm)) Group::of_this_thread().add(comm, *call);
+    if (const auto call = read_call(arguments, config, *comm))
+      Group::of_this_thread().add(comm, *call);
     return ncclSuccess;
   } catch (...) {
     Group::of_this_thread().record_error();
@@ -32,9 +34,23 @@ ncclResult_t ncclAllReduce(const void* input, void* output, size_t count, ncclDa
   return submit(__func__, comm, {Operation::kAllReduce, input, output, count, type, 0, stream, op});
 }
 
+ncclResult_t ncclAllReduceConfig(const void* input, void* output, size_t count, ncclDataType_t type,
+                                 ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream,
+                                 const ncclCollConfig_t* config) {
+  return submit(__func__, comm, {Operation::kAllReduce, input, output, count, type, 0, stream, op},
+                config);
+}
+
 ncclResult_t ncclReduce(const void* input, void* output, size_t count, ncclDataType_t type,
                         ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream) {
   return submit(__func__, comm, {Operation::kReduce, input, output, count, type, root, stream, op});
+}
+
+ncclResult_t ncclReduceConfig(const void* input, void* output, size_t count, ncclDataType_t type,
+                              ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream,
+                              const ncclCollConfig_t* config) {
+  return submit(__func__, comm, {Operation::kReduce, input, output, count, type, root, stream, op},
+                config);
 }
 
 ncclResult_t ncclReduceScatter(const void* input, void* output, size_t count, ncclDataType_t type,
@@ -43,14 +59,35 @@ ncclResult_t ncclReduceScatter(const void* input, void* output, size_t count, nc
                 {Operation::kReduceScatter, input, output, count, type, 0, stream, op});
 }
 
+ncclResult_t ncclReduceScatterConfig(const void* input, void* output, size_t count,
+                                     ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm,
+                                     cudaStream_t stream, const ncclCollConfig_t* config) {
+  return submit(__func__, comm,
+                {Operation::kReduceScatter, input, output, count, type, 0, stream, op}, config);
+}
+
 ncclResult_t ncclAllGather(const void* input, void* output, size_t count, ncclDataType_t type,
                            ncclComm_t comm, cudaStream_t stream) {
   return submit(__func__, comm, {Operation::kAllGather, input, output, count, type, 0, stream});
 }
 
+ncclResult_t ncclAllGatherConfig(const void* input, void* output, size_t count, ncclDataType_t type,
+                                 ncclComm_t comm, cudaStream_t stream,
+                                 const ncclCollConfig_t* config) {
+  return submit(__func__, comm, {Operation::kAllGather, input, output, count, type, 0, stream},
+                config);
+}
+
 ncclResult_t ncclBroadcast(const void* input, void* output, size_t count, ncclDataType_t type,
                            int root, ncclComm_t comm, cudaStream_t stream) {
   return submit(__func__, comm, {Operation::kBroadcast, input, output, count, type, root, stream});
+}
+
+ncclResult_t ncclBroadcastConfig(const void* input, void* output, size_t count, ncclDataType_t type,
+                                 int root, ncclComm_t comm, cudaStream_t stream,
+                                 const ncclCollConfig_t* config) {
+  return submit(__func__, comm, {Operation::kBroadcast, input, output, count, type, root, stream},
+                config);
 }
 
 ncclResult_t ncclBcast(void* data, size_t count, ncclDataType_t type, int root, ncclComm_t comm,
@@ -63,14 +100,35 @@ ncclResult_t ncclGather(const void* input, void* output, size_t count, ncclDataT
   return submit(__func__, comm, {Operation::kGather, input, output, count, type, root, stream});
 }
 
+ncclResult_t ncclGatherConfig(const void* input, void* output, size_t count, ncclDataType_t type,
+                              int root, ncclComm_t comm, cudaStream_t stream,
+                              const ncclCollConfig_t* config) {
+  return submit(__func__, comm, {Operation::kGather, input, output, count, type, root, stream},
+                config);
+}
+
 ncclResult_t ncclScatter(const void* input, void* output, size_t count, ncclDataType_t type,
                          int root, ncclComm_t comm, cudaStream_t stream) {
   return submit(__func__, comm, {Operation::kScatter, input, output, count, type, root, stream});
 }
 
+ncclResult_t ncclScatterConfig(const void* input, void* output, size_t count, ncclDataType_t type,
+                               int root, ncclComm_t comm, cudaStream_t stream,
+                               const ncclCollConfig_t* config) {
+  return submit(__func__, comm, {Operation::kScatter, input, output, count, type, root, stream},
+                config);
+}
+
 ncclResult_t ncclAlltoAll(const void* input, void* output, size_t count, ncclDataType_t type,
                           ncclComm_t comm, cudaStream_t stream) {
   return submit(__func__, comm, {Operation::kAllToAll, input, output, count, type, 0, stream});
+}
+
+ncclResult_t ncclAlltoAllConfig(const void* input, void* output, size_t count, ncclDataType_t type,
+                                ncclComm_t comm, cudaStream_t stream,
+                                const ncclCollConfig_t* config) {
+  return submit(__func__, comm, {Operation::kAllToAll, input, output, count, type, 0, stream},
+                config);
 }
 
 ncclResult_t ncclSend(const void* input, size_t count, ncclDataType_t type, int peer,
@@ -110,7 +168,7 @@ ncclResult_t ncclGroupStart() {
 }
 
 ncclResult_t ncclGroupEnd() {
-  return guard(__func__, [] { Group::of_this_thread().end(); });
+  return guard(__func__, [] { return Group::of_this_thread().end(); });
 }
 
 ncclResult_t ncclGroupSimulateEnd(ncclSimInfo_t* estimate) {

@@ -1,73 +1,104 @@
-// NCCL's functions that only real NCCL can serve.
+// NCCL's functions for its own signals, memory, sockets and parameters.
 
-#include "nccl/handles.h"
-#include "nccl/real.h"
+#include "nccl/forward.h"
 
 using namespace narrowcast::nccl;
-
-/// Calls real NCCL with the arguments, among which `real_comm` stands for the caller's `comm`.
-#define NARROWCAST_FORWARD(function, ...)           \
-  guard(__func__, comm, [&](const auto& found) {    \
-    ncclComm_t real_comm = found->fallback().get(); \
-    NARROWCAST_CALL_REAL(function, __VA_ARGS__);    \
-  })
-
-// Registering is only a hint, so it succeeds without real NCCL.
-
-ncclResult_t ncclCommRegister(ncclComm_t comm, void* data, size_t bytes, void** handle) {
-  return guard(__func__, comm, [&](const auto& found) {
-    required(handle, "the place for the handle") = data;
-    if (!found->fallback().exists()) return;
-    NARROWCAST_CALL_REAL(ncclCommRegister, found->fallback().get(), data, bytes, handle);
-  });
-}
-
-ncclResult_t ncclCommDeregister(ncclComm_t comm, void* handle) {
-  return guard(__func__, comm, [&](const auto& found) {
-    if (!found->fallback().exists()) return;
-    NARROWCAST_CALL_REAL(ncclCommDeregister, found->fallback().get(), handle);
-  });
-}
-
-ncclResult_t ncclCommGetUniqueId(ncclComm_t comm, ncclUniqueId* id) {
-  return NARROWCAST_FORWARD(ncclCommGetUniqueId, real_comm, id);
-}
-
-ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void* data, size_t bytes, ncclWindow_t* window,
-                                    int flags) {
-  return NARROWCAST_FORWARD(ncclCommWindowRegister, real_comm, data, bytes, window, flags);
-}
-
-ncclResult_t ncclCommWindowDeregister(ncclComm_t comm, ncclWindow_t window) {
-  return NARROWCAST_FORWARD(ncclCommWindowDeregister, real_comm, window);
-}
-
-ncclResult_t ncclWinGetUserPtr(ncclComm_t comm, ncclWindow_t window, void** data) {
-  return NARROWCAST_FORWARD(ncclWinGetUserPtr, real_comm, window, data);
-}
 
 ncclResult_t ncclPutSignal(const void* input, size_t count, ncclDataType_t type, int peer,
                            ncclWindow_t window, size_t offset, int signal, int context,
                            unsigned int flags, ncclComm_t comm, cudaStream_t stream) {
-  return NARROWCAST_FORWARD(ncclPutSignal, input, count, type, peer, window, offset, signal,
-                            context, flags, real_comm, stream);
+  return NARROWCAST_FORWARD_ON_COMM(ncclPutSignal, input, count, type, peer, window, offset, signal,
+                                    context, flags, real_comm, stream);
 }
 
 ncclResult_t ncclSignal(int peer, int signal, int context, unsigned int flags, ncclComm_t comm,
                         cudaStream_t stream) {
-  return NARROWCAST_FORWARD(ncclSignal, peer, signal, context, flags, real_comm, stream);
+  return NARROWCAST_FORWARD_ON_COMM(ncclSignal, peer, signal, context, flags, real_comm, stream);
 }
 
 ncclResult_t ncclWaitSignal(int count, ncclWaitSignalDesc_t* signals, ncclComm_t comm,
                             cudaStream_t stream) {
-  return NARROWCAST_FORWARD(ncclWaitSignal, count, signals, real_comm, stream);
+  return NARROWCAST_FORWARD_ON_COMM(ncclWaitSignal, count, signals, real_comm, stream);
 }
 
-ncclResult_t ncclDevCommCreate(ncclComm_t comm, const ncclDevCommRequirements_t* requirements,
-                               ncclDevComm_t* created) {
-  return NARROWCAST_FORWARD(ncclDevCommCreate, real_comm, requirements, created);
+// Suspending frees the memory that NCCL can do without. The shim's own scratch is not of that kind.
+
+ncclResult_t ncclCommSuspend(ncclComm_t comm, int flags) {
+  return guard(__func__, comm, [&](const auto& found) {
+    if (!found->fallback().exists()) return;
+    Group::of_this_thread().extend_to_real_nccl();
+    NARROWCAST_CALL_REAL(ncclCommSuspend, found->fallback().get(), flags);
+  });
 }
 
-ncclResult_t ncclDevCommDestroy(ncclComm_t comm, const ncclDevComm_t* created) {
-  return NARROWCAST_FORWARD(ncclDevCommDestroy, real_comm, created);
+ncclResult_t ncclCommResume(ncclComm_t comm) {
+  return guard(__func__, comm, [&](const auto& found) {
+    if (!found->fallback().exists()) return;
+    Group::of_this_thread().extend_to_real_nccl();
+    NARROWCAST_CALL_REAL(ncclCommResume, found->fallback().get());
+  });
+}
+
+ncclResult_t ncclCommMemStats(ncclComm_t comm, ncclCommMemStat_t statistic, uint64_t* value) {
+  return NARROWCAST_FORWARD_ON_COMM(ncclCommMemStats, real_comm, statistic, value);
+}
+
+ncclResult_t ncclSetEncryption(const ncclEncryptionConfig_t* config) {
+  return NARROWCAST_FORWARD(ncclSetEncryption, config);
+}
+
+ncclResult_t ncclParamBind(ncclParamHandle_t* parameter, const char* key) {
+  return NARROWCAST_FORWARD(ncclParamBind, parameter, key);
+}
+
+ncclResult_t ncclParamGetI8(ncclParamHandle_t parameter, int8_t* value) {
+  return NARROWCAST_FORWARD(ncclParamGetI8, parameter, value);
+}
+
+ncclResult_t ncclParamGetI16(ncclParamHandle_t parameter, int16_t* value) {
+  return NARROWCAST_FORWARD(ncclParamGetI16, parameter, value);
+}
+
+ncclResult_t ncclParamGetI32(ncclParamHandle_t parameter, int32_t* value) {
+  return NARROWCAST_FORWARD(ncclParamGetI32, parameter, value);
+}
+
+ncclResult_t ncclParamGetI64(ncclParamHandle_t parameter, int64_t* value) {
+  return NARROWCAST_FORWARD(ncclParamGetI64, parameter, value);
+}
+
+ncclResult_t ncclParamGetU8(ncclParamHandle_t parameter, uint8_t* value) {
+  return NARROWCAST_FORWARD(ncclParamGetU8, parameter, value);
+}
+
+ncclResult_t ncclParamGetU16(ncclParamHandle_t parameter, uint16_t* value) {
+  return NARROWCAST_FORWARD(ncclParamGetU16, parameter, value);
+}
+
+ncclResult_t ncclParamGetU32(ncclParamHandle_t parameter, uint32_t* value) {
+  return NARROWCAST_FORWARD(ncclParamGetU32, parameter, value);
+}
+
+ncclResult_t ncclParamGetU64(ncclParamHandle_t parameter, uint64_t* value) {
+  return NARROWCAST_FORWARD(ncclParamGetU64, parameter, value);
+}
+
+ncclResult_t ncclParamGetStr(ncclParamHandle_t parameter, const char** value) {
+  return NARROWCAST_FORWARD(ncclParamGetStr, parameter, value);
+}
+
+ncclResult_t ncclParamGet(ncclParamHandle_t parameter, void* value, int room, int* length) {
+  return NARROWCAST_FORWARD(ncclParamGet, parameter, value, room, length);
+}
+
+ncclResult_t ncclParamGetParameter(const char* key, const char** value, int* length) {
+  return NARROWCAST_FORWARD(ncclParamGetParameter, key, value, length);
+}
+
+ncclResult_t ncclParamGetAllParameterKeys(const char*** keys, int* count) {
+  return NARROWCAST_FORWARD(ncclParamGetAllParameterKeys, keys, count);
+}
+
+void ncclParamDumpAll() {
+  guard(__func__, [] { NARROWCAST_REAL(ncclParamDumpAll)(); });
 }

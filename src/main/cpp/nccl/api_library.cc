@@ -14,9 +14,6 @@ using namespace narrowcast::nccl;
 
 namespace {
 
-/// 2.29.3, the release whose functions are all exported.
-constexpr int kVersion = 22903;
-
 std::mutex allocations_mutex;
 
 std::map<void*, ncast_buffer>& allocations() {
@@ -30,7 +27,8 @@ bool real_nccl_allocates() { return real::is_named() && driver::device_count() >
 }  // namespace
 
 ncclResult_t ncclGetVersion(int* version) {
-  return guard(__func__, [&] { required(version, "the place for the version") = kVersion; });
+  return guard(__func__,
+               [&] { required(version, "the place for the version") = NARROWCAST_NCCL_VERSION; });
 }
 
 const char* ncclGetErrorString(ncclResult_t result) {
@@ -52,6 +50,8 @@ const char* ncclGetErrorString(ncclResult_t result) {
       return "a rank failed, left or disagreed (ncclGetLastError says which)";
     case ncclInProgress:
       return "still in progress";
+    case ncclTimeout:
+      return "real NCCL timed out";
     default:
       return "not a known result";
   }
@@ -65,6 +65,8 @@ void ncclResetDebugInit() {
     NARROWCAST_REAL(ncclResetDebugInit)();
   });
 }
+
+void ncclResetDebugInitInternal() { ncclResetDebugInit(); }
 
 ncclResult_t ncclMemAlloc(void** data, size_t bytes) {
   return guard(__func__, [&] {

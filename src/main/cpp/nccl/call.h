@@ -8,6 +8,7 @@
 #include "base/nccl_abi.h"
 #include "format/format.h"
 #include "narrowcast.h"
+#include "nccl/config.h"
 
 namespace narrowcast::nccl {
 
@@ -75,8 +76,8 @@ struct PreMulScalar {
   std::array<std::byte, 32> value;
 };
 
-/// Arguments that were checked, in the C ABI's terms. Only a reduction's buffers have a type; the
-/// others hold bytes. A buffer that this rank does not use has no data.
+/// Arguments that were checked, in the C ABI's terms. A buffer that this rank does not use has no
+/// data.
 struct Call : Arguments {
   ncast_buffer from;
   ncast_buffer to;
@@ -84,6 +85,7 @@ struct Call : Arguments {
   int32_t reduction_op;
   std::optional<PreMulScalar> scalar;
   bool is_for_real_nccl;
+  CallConfig config;
 };
 
 }  // namespace narrowcast::nccl

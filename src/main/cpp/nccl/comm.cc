@@ -1,26 +1,53 @@
 #include "nccl/comm.h"
 
 #include <algorithm>
-#include <set>
+#include <random>
 #include <utility>
 
 #include "base/log.h"
-#include "nccl/errors.h"
 #include "nccl/premul.h"
+#include "nccl/real.h"
+#include "nccl/transfers.h"
 
 namespace narrowcast::nccl {
 
-Comm::Comm(Core core, std::unique_ptr<FallbackComm> fallback, Setup setup, uint64_t id)
-    : setup_(std::move(setup)), id_(id), core_(std::move(core)), fallback_(std::move(fallback)) {
-  ncast_comm_state state{};
-  state.size = sizeof state;
-  check(ncast_comm_query(core_.get(), &state));
+Comm::Comm(Core core, Setup setup, Cancellation& cancellation)
+    : setup_(std::move(setup)), core_(std::move(core)) {
+  const Cancellation::Scope cancellable(cancellation, core_.get());
+  const driver::DeviceScope scope(device());
+  // This needs all ranks, so it cannot wait for a first call, which may be a send. A core that has
+  // no use for the GPU still serves host memory and the calls that fall back.
+  if (device() != NCAST_CPU && ncast_cuda_device_count() > 0) {
+    check(ncast_comm_open_device(core_.get(), device(), nullptr));
+  }
+  const Settings& settings = setup_.settings;
+  if (device() != NCAST_CPU && real::is_named() &&
+      (settings.fallback.any() || settings.wants_device_api)) {
+    fallback_.open(core_.get(), setup_.config);
+  }
+  std::random_device random;
+  id_ = std::uniform_int_distribution<uint64_t>()(random);
+  broadcast(core_.get(), id_);
+
+  const ncast_comm_state state = state_of(core_.get());
   rank_ = state.rank;
   size_ = state.rank_count;
+  gpu_calls_may_wait_ = real::is_named();
   NARROWCAST_LOG(kInfo, kNccl, rank_)
       << "a communicator of " << size_ << " is ready on "
       << (device() == NCAST_CPU ? "the CPU" : text("cuda:", device()))
-      << (fallback_->exists() ? ", with real NCCL" : ", standing alone");
+      << (real::is_named() ? ", with real NCCL" : ", standing alone");
+}
+
+void Comm::open_fallback() {
+  real::library();
+  if (device() == NCAST_CPU) {
+    fail(NCAST_UNSUPPORTED, "this call is left to real NCCL, which needs a communicator on a GPU");
+  }
+  const std::lock_guard lock(call_mutex_);
+  require_not_finalized();
+  const driver::DeviceScope scope(device());
+  if (!fallback_.exists()) fallback_.open(core_.get(), setup_.config);
 }
 
 ncclRedOp_t Comm::create_operator(const PreMulScalar& scalar) {
@@ -49,19 +76,21 @@ void Comm::run(const std::vector<Call>& calls) {
   require_not_finalized();
   const driver::DeviceScope scope(device());
   for (const Call& call : calls) {
+    // Ahead of the launch, as NCCL records it where CUDA has no event for a launch's end.
+    if (call.config.launch_event != nullptr) driver::record(call.config.launch_event, call.stream);
     if (call.is_for_real_nccl || call.is_transfer()) continue;
     run_collective(call);
     // At once, since the next may be refused while this one waits on the GPU.
     remember_queued(call);
   }
-  exchange(calls, NCAST_CPU);
+  run_transfers(core_.get(), calls, NCAST_CPU);
   if (device() == NCAST_CPU) return;
-  exchange(calls, device());
+  run_transfers(core_.get(), calls, device());
   const auto is_for_real_nccl = [](const Call& call) { return call.is_for_real_nccl; };
   if (std::any_of(calls.begin(), calls.end(), is_for_real_nccl)) {
     in_real_group([&] {
       for (const Call& call : calls) {
-        if (call.is_for_real_nccl) fallback_->run(call);
+        if (call.is_for_real_nccl) fallback_.run(call);
       }
     });
   }
@@ -80,43 +109,16 @@ void Comm::run_collective(const Call& call) {
   request.output = &call.to;
   request.stream = call.stream;
   ncast_reduce_options reduction{};
-  std::optional<PreMulInput> product;
+  std::unique_ptr<PreMulInput> product;
   if (call.is_reduction()) {
     if (call.scalar) {
-      request.input = &product.emplace(call.from, *call.scalar, call.stream).buffer();
+      product = std::make_unique<PreMulInput>(call.from, *call.scalar, call.stream);
+      request.input = &product->buffer();
     }
-    reduction = setup_.settings.reduction_for(request.input->type, call.reduction_op, call.device);
-    // Narrow data that was widened to be multiplied is not float32 traffic.
-    if (call.from.type != NCAST_FLOAT32) reduction.wire = nullptr;
+    reduction = setup_.settings.reduction_for(call, request.input->type);
     request.reduction = &reduction;
   }
   check(ncast_comm_run(core_.get(), &request));
-}
-
-void Comm::exchange(const std::vector<Call>& calls, int device) {
-  std::vector<ncast_transfer> transfers;
-  std::set<cudaStream_t> streams;
-  for (const Call& call : calls) {
-    if (call.is_for_real_nccl || !call.is_transfer() || call.device != device) continue;
-    transfers.push_back({call.operation == Operation::kSend ? call.from : call.to,
-                         call.traits().code, call.root_or_peer});
-    streams.insert(call.stream);
-  }
-  if (transfers.empty()) return;
-
-  // One stream does the work, between all that was queued on the others and all that will be.
-  cudaStream_t worker = streams.extract(streams.begin()).value();
-  std::optional<driver::Event> link;
-  if (device != NCAST_CPU && !streams.empty()) link.emplace();
-  const auto order = [&](cudaStream_t earlier, cudaStream_t later) {
-    if (!link) return;
-    link->record(earlier);
-    link->make_wait(later);
-  };
-  for (cudaStream_t other : streams) order(other, worker);
-  check(ncast_comm_exchange(core_.get(), transfers.data(), static_cast<int32_t>(transfers.size()),
-                            worker, nullptr));
-  for (cudaStream_t other : streams) order(worker, other);
 }
 
 void Comm::remember_queued(const Call& call) {
@@ -129,17 +131,64 @@ void Comm::remember_queued(const Call& call) {
   latest_work_->record(call.stream);
 }
 
-Core Comm::split(int color, int key) {
+Core Comm::split(int color, int key, Cancellation& cancellation) {
   const std::lock_guard lock(call_mutex_);
   require_not_finalized();
+  // NCCL splits a revoked communicator. Ours has failed, so its ranks first meet again.
+  const Core renewed = is_revoked_ ? survivors({}, cancellation) : nullptr;
+  const ncast_caller caller = cancellation.caller();
   ncast_comm* part = nullptr;
-  check(ncast_comm_split(core_.get(), color, key, nullptr, &part));
+  check(ncast_comm_split((renewed ? renewed : core_).get(), color, key, &caller, &part));
   return Core(part);
 }
 
+Core Comm::shrink(const std::vector<int32_t>& excluded, bool ends_work,
+                  Cancellation& cancellation) {
+  if (ends_work) {
+    is_failure_settled_ = true;
+    // With nothing of its own to end, this rank lets slower ones finish their last call.
+    if (!is_idle()) revoke();
+  }
+  const std::lock_guard lock(call_mutex_);
+  Core core = survivors(excluded, cancellation);
+  // PyTorch asks for the parent's state next, and takes an error for the shrink's.
+  if (ncast_comm_check(core_.get()) != NCAST_OK) is_failure_settled_ = true;
+  return core;
+}
+
+Core Comm::survivors(const std::vector<int32_t>& excluded, Cancellation& cancellation) {
+  auto is_given_up = [&] { return is_aborted_ || cancellation.is_cancelled(); };
+  const auto ask = [](void* question) -> int32_t {
+    return (*static_cast<decltype(is_given_up)*>(question))() ? 1 : 0;
+  };
+  const ncast_caller caller{sizeof caller, &is_given_up, ask, nullptr, nullptr};
+  const auto excluded_count = static_cast<int32_t>(excluded.size());
+  ncast_comm* shrunk = nullptr;
+  check(ncast_comm_shrink(core_.get(), excluded.data(), excluded_count, &caller, &shrunk));
+  Core core(shrunk);
+  // NCCL's callers work the new ranks out for themselves, so none may be missing unannounced.
+  const int expected = size_ - excluded_count;
+  if (const int found = state_of(shrunk).rank_count; found != expected) {
+    fail(NCAST_COLLECTIVE_FAILED, "only ", found, " of the ", expected,
+         " ranks that were to go on ", "are there; exclude every rank that has died or left");
+  }
+  return core;
+}
+
+ncclUniqueId Comm::share(const std::optional<ncclUniqueId>& id) {
+  const std::lock_guard lock(call_mutex_);
+  require_not_finalized();
+  const int holder = largest_of_all(core_.get(), id ? rank_ : -1);
+  if (holder < 0) fail(NCAST_INVALID_ARGUMENT, "no rank of the communicator gave a unique id");
+  ncclUniqueId shared = id.value_or(ncclUniqueId{});
+  broadcast(core_.get(), shared, holder);
+  return shared;
+}
+
 void Comm::check_health() const {
+  if (is_failure_settled_) return;
   check(ncast_comm_check(core_.get()));
-  fallback_->check_health();
+  fallback_.check_health();
 }
 
 void Comm::finalize() {
@@ -149,19 +198,25 @@ void Comm::finalize() {
 }
 
 void Comm::destroy() {
-  fallback_->destroy();
+  fallback_.destroy();
   NARROWCAST_LOG(kInfo, kNccl, rank_) << "a communicator of " << size_ << " is destroyed";
 }
 
-void Comm::revoke() { check(ncast_comm_abort(core_.get(), "it gave up its communicator")); }
+void Comm::revoke() {
+  is_failure_settled_ = true;
+  if (is_revoked_.exchange(true)) return;
+  check(ncast_comm_abort(core_.get(), "it gave up its communicator"));
+  fallback_.revoke();
+}
 
 void Comm::stop() {
+  is_aborted_ = true;
   // Many programs abort to shut down, while slower ranks are still in the last collective.
-  if (!is_idle()) revoke();
+  if (!is_idle()) check(ncast_comm_abort(core_.get(), "it gave up its communicator"));
 }
 
 void Comm::abort() {
-  fallback_->abort();
+  fallback_.abort();
   NARROWCAST_LOG(kInfo, kNccl, rank_) << "a communicator of " << size_ << " is aborted";
 }
 

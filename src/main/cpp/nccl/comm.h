@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -7,17 +8,16 @@
 #include <vector>
 
 #include "nccl/call.h"
+#include "nccl/cancellation.h"
 #include "nccl/config.h"
+#include "nccl/core.h"
 #include "nccl/driver.h"
 #include "nccl/fallback.h"
+#include "nccl/registrations.h"
 #include "nccl/settings.h"
+#include "nccl/worker.h"
 
 namespace narrowcast::nccl {
-
-struct CloseCore {
-  void operator()(ncast_comm* core) const { ncast_comm_close(core); }
-};
-using Core = std::unique_ptr<ncast_comm, CloseCore>;
 
 /// What is fixed before a communicator joins its peers.
 struct Setup {
@@ -30,15 +30,24 @@ struct Setup {
 /// What an ncclComm_t stands for. Any thread may call any method.
 class Comm {
  public:
-  /// `id` is the same on all ranks of a communicator, and differs between communicators.
-  Comm(Core core, std::unique_ptr<FallbackComm> fallback, Setup setup, uint64_t id);
+  /// Returns once all ranks have made theirs.
+  Comm(Core core, Setup setup, Cancellation& cancellation);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
   int device() const { return setup_.device; }
+  /// The same on all ranks of a communicator, and different between communicators.
   uint64_t id() const { return id_; }
   const Setup& setup() const { return setup_; }
-  const FallbackComm& fallback() const { return *fallback_; }
+  const FallbackComm& fallback() const { return fallback_; }
+  Registrations& registrations() { return registrations_; }
+  Worker& worker() { return worker_; }
+
+  /// Whether `run` may wait for a peer even if all the calls are on the GPU.
+  bool gpu_calls_may_wait() const { return gpu_calls_may_wait_; }
+
+  /// Opens real NCCL's communicator unless it is open. Every rank calls it.
+  void open_fallback();
 
   ncclRedOp_t create_operator(const PreMulScalar& scalar);
   void destroy_operator(ncclRedOp_t op);
@@ -50,8 +59,15 @@ class Comm {
   void run(const std::vector<Call>& calls);
 
   /// Returns null for NCCL_SPLIT_NOCOLOR.
-  Core split(int color, int key);
+  Core split(int color, int key, Cancellation& cancellation);
 
+  /// Called by all ranks but the excluded. `ends_work` first ends the calls in progress.
+  Core shrink(const std::vector<int32_t>& excluded, bool ends_work, Cancellation& cancellation);
+
+  /// Gives every rank the id that at least one of them has.
+  ncclUniqueId share(const std::optional<ncclUniqueId>& id);
+
+  /// Throws a failure, unless the caller has brought it about or has recovered from it.
   void check_health() const;
 
   /// Waits for the queued work, and refuses further calls.
@@ -71,18 +87,23 @@ class Comm {
 
  private:
   void run_collective(const Call& call);
-  void exchange(const std::vector<Call>& calls, int device);
+  Core survivors(const std::vector<int32_t>& excluded, Cancellation& cancellation);
   void remember_queued(const Call& call);
   void require_not_finalized() const;
   bool is_idle();
 
-  const Setup setup_;
-  const uint64_t id_;
+  Setup setup_;
+  uint64_t id_ = 0;
   const Core core_;
   /// After the core, so that real NCCL's kernels end before the core waits for the GPU.
-  const std::unique_ptr<FallbackComm> fallback_;
+  FallbackComm fallback_;
+  Registrations registrations_;
   int rank_ = 0;
   int size_ = 0;
+  bool gpu_calls_may_wait_ = false;
+  std::atomic<bool> is_revoked_{false};
+  std::atomic<bool> is_failure_settled_{false};
+  std::atomic<bool> is_aborted_{false};
 
   mutable std::mutex operators_mutex_;
   std::map<ncclRedOp_t, PreMulScalar> operators_;
@@ -93,6 +114,8 @@ class Comm {
   /// A graph can replay a call at any time, unseen.
   bool was_captured_ = false;
   bool is_finalized_ = false;
+
+  Worker worker_;
 };
 
 }  // namespace narrowcast::nccl

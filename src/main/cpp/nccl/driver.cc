@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <mutex>
 #include <optional>
+#include <set>
 
 #include "base/error.h"
 
@@ -52,6 +54,13 @@ std::optional<int> device_of_context() {
   return get.attempt(&device) == kSuccess ? std::optional(device) : std::nullopt;
 }
 
+bool is_first_use(int device) {
+  static std::mutex mutex;
+  static auto* const used = new std::set<int>;
+  const std::lock_guard lock(mutex);
+  return used->insert(device).second;
+}
+
 }  // namespace
 
 int device_count() {
@@ -81,21 +90,24 @@ bool knows(const void* address) {
 }
 
 DeviceScope::DeviceScope(int device)
-    : has_switched_(device != NCAST_CPU && device_of_context() != device) {
-  if (!has_switched_) return;
+    : switched_to_(device != NCAST_CPU && device_of_context() != device ? device : NCAST_CPU) {
+  if (switched_to_ == NCAST_CPU) return;
   static const Function<void**, int> retain("cuDevicePrimaryCtxRetain");
   static const Function<void*> push("cuCtxPushCurrent_v2");
   void* context = nullptr;
-  // Never released, since what is created in the context outlives the scope.
   retain(&context, device);
+  // One hold is never released, since what is created in the context outlives the scope.
+  if (is_first_use(device)) retain(&context, device);
   push(context);
 }
 
 DeviceScope::~DeviceScope() {
-  if (!has_switched_) return;
+  if (switched_to_ == NCAST_CPU) return;
   static const Function<void**> pop("cuCtxPopCurrent_v2");
+  static const Function<int> release("cuDevicePrimaryCtxRelease_v2");
   void* context = nullptr;
   pop.attempt(&context);
+  release.attempt(switched_to_);
 }
 
 bool is_capturing(cudaStream_t stream) {
@@ -123,8 +135,13 @@ void store(void* destination, const std::byte* value, size_t bytes, cudaStream_t
   for (size_t i = 0; i < bytes; ++i) fill(static_cast<char*>(destination) + i, value[i], 1, stream);
 }
 
+void record(cudaEvent_t event, cudaStream_t stream) {
+  static const Function<cudaEvent_t, cudaStream_t> record("cuEventRecord");
+  record(event, stream);
+}
+
 Event::Event() {
-  static const Function<void**, unsigned> create("cuEventCreate");
+  static const Function<cudaEvent_t*, unsigned> create("cuEventCreate");
   create(&event_, kEventWithoutTiming);
 }
 
@@ -133,10 +150,7 @@ Event::~Event() {
   destroy.attempt(event_);
 }
 
-void Event::record(cudaStream_t stream) {
-  static const Function<void*, cudaStream_t> record("cuEventRecord");
-  record(event_, stream);
-}
+void Event::record(cudaStream_t stream) { driver::record(event_, stream); }
 
 void Event::make_wait(cudaStream_t stream) const {
   static const Function<cudaStream_t, void*, unsigned> wait("cuStreamWaitEvent");

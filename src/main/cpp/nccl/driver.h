@@ -22,6 +22,9 @@ bool knows(const void* address);
 /// Whether this is cudaStreamPerThread, which names a different stream on each thread.
 inline bool is_per_thread(cudaStream_t stream) { return reinterpret_cast<uintptr_t>(stream) == 2; }
 
+/// Whether this is null or cudaStreamLegacy, which all threads share.
+inline bool is_default(cudaStream_t stream) { return reinterpret_cast<uintptr_t>(stream) <= 1; }
+
 /// Makes a device the calling thread's while it lives. It does nothing for NCAST_CPU.
 class DeviceScope {
  public:
@@ -31,7 +34,8 @@ class DeviceScope {
   ~DeviceScope();
 
  private:
-  bool has_switched_;
+  /// NCAST_CPU if there was no need.
+  int switched_to_;
 };
 
 // The rest works on the calling thread's device.
@@ -42,6 +46,8 @@ bool is_capturing(cudaStream_t stream);
 void* allocate(size_t bytes, cudaStream_t stream);
 void release(void* data, cudaStream_t stream) noexcept;
 void store(void* destination, const std::byte* value, size_t bytes, cudaStream_t stream);
+
+void record(cudaEvent_t event, cudaStream_t stream);
 
 class Event {
  public:
@@ -56,7 +62,7 @@ class Event {
   void wait() const;
 
  private:
-  void* event_ = nullptr;
+  cudaEvent_t event_ = nullptr;
 };
 
 }  // namespace narrowcast::nccl::driver

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 
 #include "base/error.h"
 #include "base/nccl_abi.h"
@@ -38,12 +39,22 @@ ncclResult_t report_current_exception(const char* function, int rank) noexcept;
 /// valid until this thread asks again.
 const char* last_error() noexcept;
 
+/// What `body` returns, or success if it returns nothing.
+template <class Body, class... Arguments>
+ncclResult_t result_of_running(const Body& body, const Arguments&... arguments) {
+  if constexpr (std::is_void_v<decltype(body(arguments...))>) {
+    body(arguments...);
+    return ncclSuccess;
+  } else {
+    return body(arguments...);
+  }
+}
+
 /// Runs the body of an exported function, so that no exception crosses into C.
 template <class Body>
 ncclResult_t guard(const char* function, const Body& body) noexcept {
   try {
-    body();
-    return ncclSuccess;
+    return result_of_running(body);
   } catch (...) {
     return report_current_exception(function, -1);
   }

@@ -2,15 +2,27 @@
 
 #include <exception>
 
-#include "nccl/errors.h"
+#include "nccl/core.h"
 #include "nccl/real.h"
 
 namespace narrowcast::nccl {
 
+void FallbackComm::open(ncast_comm* core, Config& config) {
+  const ncast_comm_state state = state_of(core);
+  ncclUniqueId id{};
+  if (state.rank == 0) NARROWCAST_CALL_REAL(ncclGetUniqueId, &id);
+  broadcast(core, id);
+  ncclComm_t real = nullptr;
+  NARROWCAST_CALL_REAL(ncclCommInitRankConfig, &real, state.rank_count, id, state.rank,
+                       config.for_real_nccl());
+  real_ = real;
+}
+
 ncclComm_t FallbackComm::get() const {
   if (ncclComm_t real = real_) return real;
   real::library();
-  fail(NCAST_UNSUPPORTED, "this call is left to real NCCL, which needs a communicator on a GPU");
+  fail(NCAST_UNSUPPORTED, "this call is left to real NCCL, which has no communicator of these ",
+       "ranks yet: register a window first, or set NARROWCAST_NCCL_FALLBACK=device");
 }
 
 void FallbackComm::run(const Call& call) const {
@@ -68,6 +80,14 @@ void FallbackComm::check_health() const {
   ncclResult_t state = ncclSuccess;
   NARROWCAST_CALL_REAL(ncclCommGetAsyncError, real_, &state);
   if (state != ncclInProgress) real::check(state);
+}
+
+void FallbackComm::revoke() {
+  if (!exists()) return;
+  // A release that cannot revoke ends its kernels only by an abort.
+  if (real::library().ncclCommRevoke == nullptr) return abort();
+  const std::lock_guard lock(release_mutex_);
+  if (exists()) NARROWCAST_CALL_REAL(ncclCommRevoke, real_, 0);
 }
 
 void FallbackComm::destroy() {

@@ -11,13 +11,17 @@ namespace narrowcast::nccl {
 /// Real NCCL's communicator of the same ranks, which gets the calls that the shim leaves to it.
 class FallbackComm {
  public:
-  /// Takes ownership. With null, each use throws why there is none.
-  explicit FallbackComm(ncclComm_t real) : real_(real) {}
+  FallbackComm() = default;
   FallbackComm(const FallbackComm&) = delete;
   FallbackComm& operator=(const FallbackComm&) = delete;
   ~FallbackComm() { abort(); }
 
+  /// Every rank of `core` calls it, on its GPU. `config` must outlive this.
+  void open(ncast_comm* core, Config& config);
+
   bool exists() const { return real_ != nullptr; }
+
+  /// Throws why there is none.
   ncclComm_t get() const;
 
   /// Queues one call, which may be within a group of real NCCL's.
@@ -25,6 +29,7 @@ class FallbackComm {
 
   // Any thread may call these, and they do nothing if there is no such communicator.
   void check_health() const;
+  void revoke();
   void destroy();
   void abort() noexcept;
 
@@ -34,7 +39,7 @@ class FallbackComm {
 
   /// Keeps a watchdog's question from meeting a communicator that is being freed.
   mutable std::mutex release_mutex_;
-  std::atomic<ncclComm_t> real_;
+  std::atomic<ncclComm_t> real_{nullptr};
 };
 
 /// Runs `body` as one group of real NCCL's, or only estimates its time.

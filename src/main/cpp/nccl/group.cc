@@ -1,121 +1,42 @@
 #include "nccl/group.h"
 
 #include <algorithm>
-#include <future>
-#include <list>
-#include <map>
-#include <optional>
-#include <tuple>
 #include <utility>
 
-#include "nccl/errors.h"
+#include "nccl/real.h"
 
 namespace narrowcast::nccl {
-namespace {
-
-/// Each queue's tasks run in order, and different queues run at the same time.
-template <class Key>
-using TaskQueues = std::map<Key, std::vector<Group::Task>>;
-
-/// Waits for every queue, and throws the failure of one that failed.
-template <class Key>
-void run(const TaskQueues<Key>& queues) {
-  if (queues.empty()) return;
-  const auto run_queue = [](const std::vector<Group::Task>& tasks) {
-    for (const Group::Task& task : tasks) task();
-  };
-  std::vector<std::future<void>> others;
-  for (auto queue = std::next(queues.begin()); queue != queues.end(); ++queue) {
-    others.push_back(std::async(std::launch::async, run_queue, std::cref(queue->second)));
-  }
-  run_queue(queues.begin()->second);
-  for (std::future<void>& other : others) other.get();
-}
-
-/// Communicators that share a stream share a queue, so that all ranks launch them in one order.
-/// Ranks of one communicator never do, since each may wait for the other.
-class QueueChooser {
- public:
-  using Key = std::tuple<int, const void*, int>;
-
-  Key queue_of(const Comm& comm, const Call& first) {
-    if (first.device == NCAST_CPU) return {NCAST_CPU, &comm, 0};
-    return {first.device, first.stream, ranks_seen_[{comm.id(), first.device, first.stream}]++};
-  }
-
- private:
-  std::map<std::tuple<uint64_t, int, const void*>, int> ranks_seen_;
-};
-
-/// Carries the order of the calling thread's own default stream to a queue's thread, and back.
-class PerThreadStreamBridge {
- public:
-  PerThreadStreamBridge(int device, cudaStream_t per_thread)
-      : device_(device), stream_(per_thread) {
-    const driver::DeviceScope scope(device_);
-    event_.emplace().record(stream_);
-  }
-
-  void run_task(const Group::Task& task) {
-    const driver::DeviceScope scope(device_);
-    event_->make_wait(stream_);
-    task();
-    event_->record(stream_);
-  }
-
-  void join() const {
-    const driver::DeviceScope scope(device_);
-    event_->make_wait(stream_);
-  }
-
- private:
-  int device_;
-  cudaStream_t stream_;
-  std::optional<driver::Event> event_;
-};
-
-bool is_on_per_thread_stream(const Call& call) {
-  return call.device != NCAST_CPU && driver::is_per_thread(call.stream);
-}
-
-}  // namespace
 
 Group& Group::of_this_thread() {
   thread_local Group group;
   return group;
 }
 
-void Group::end() {
-  const Group ended = leave();
-  QueueChooser chooser;
-  TaskQueues<QueueChooser::Key> calls;
-  std::list<PerThreadStreamBridge> bridges;
-  for (const Batch& batch : ended.batches_) {
-    Task task = [&batch] { batch.comm->run(batch.calls); };
-    const auto own = std::find_if(batch.calls.begin(), batch.calls.end(), is_on_per_thread_stream);
-    if (own != batch.calls.end() && ended.batches_.size() > 1) {
-      PerThreadStreamBridge& bridge = bridges.emplace_back(own->device, own->stream);
-      task = [&bridge, task] { bridge.run_task(task); };
-    }
-    calls[chooser.queue_of(*batch.comm, batch.calls.front())].push_back(std::move(task));
-  }
-  run(calls);
-  for (const PerThreadStreamBridge& bridge : bridges) bridge.join();
-  TaskQueues<ncclComm_t> lifecycle;
-  for (const auto& [owner, task] : ended.lifecycle_tasks_) lifecycle[owner].push_back(task);
-  run(lifecycle);
+ncclResult_t Group::end() {
+  Group ended = leave();
+  run_batches(ended.batches_);
+  return run_lifecycle_tasks(std::move(ended.lifecycle_tasks_));
 }
 
 void Group::simulate(ncclSimInfo_t* estimate) {
   const bool is_outermost = depth_ == 1;
   const Group ended = leave();
   if (!is_outermost) return;
+  ncclSimInfo_t& place = required(estimate, "the place for the estimate");
+  std::vector<LifecycleTask> openings;
+  for (const Batch& batch : ended.batches_) {
+    // Only a collective shows that every rank is here.
+    const auto is_transfer = [](const Call& call) { return call.is_transfer(); };
+    if (std::all_of(batch.calls.begin(), batch.calls.end(), is_transfer)) continue;
+    openings.push_back({std::make_shared<Slot>(), [&batch] { batch.comm->open_fallback(); }});
+  }
+  run_lifecycle_tasks(std::move(openings));
   const auto queue_all = [&] {
     for (const Batch& batch : ended.batches_) {
       for (const Call& call : batch.calls) batch.comm->fallback().run(call);
     }
   };
-  in_real_group(queue_all, &required(estimate, "the place for the estimate"));
+  in_real_group(queue_all, &place);
 }
 
 void Group::add(const std::shared_ptr<Comm>& comm, const Call& call) {
@@ -129,9 +50,15 @@ void Group::add(const std::shared_ptr<Comm>& comm, const Call& call) {
   }
 }
 
-void Group::add(ncclComm_t owner, Task task) {
-  if (depth_ == 0) return task();
-  lifecycle_tasks_.push_back({owner, std::move(task)});
+ncclResult_t Group::add(LifecycleTask task) {
+  lifecycle_tasks_.push_back(std::move(task));
+  return depth_ == 0 ? run_lifecycle_tasks(std::exchange(lifecycle_tasks_, {})) : ncclSuccess;
+}
+
+void Group::extend_to_real_nccl() {
+  if (depth_ == 0 || is_real_group_open_) return;
+  NARROWCAST_CALL_REAL(ncclGroupStart);
+  is_real_group_open_ = true;
 }
 
 void Group::record_error() {
@@ -142,6 +69,7 @@ Group Group::leave() {
   if (depth_ == 0) fail(NCAST_INVALID_STATE, "this thread has no group to end");
   if (--depth_ > 0) return {};
   Group ended = std::exchange(*this, {});
+  if (ended.is_real_group_open_) NARROWCAST_CALL_REAL(ncclGroupEnd);
   if (ended.error_) std::rethrow_exception(ended.error_);
   return ended;
 }

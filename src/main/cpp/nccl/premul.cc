@@ -45,10 +45,9 @@ int32_t wide_type_of(const Format& format) {
 }  // namespace
 
 PreMulInput::PreMulInput(const ncast_buffer& input, const PreMulScalar& scalar, cudaStream_t stream)
-    : product_{nullptr, input.count, wide_type_of(*scalar.format), input.device},
-      scratch_(allocate(product_, stream)) {
-  ncast_buffer copies{nullptr, std::min(input.count, kLongestPiece), input.type, input.device};
-  const Scratch scratch = allocate(copies, stream);
+    : product_(input.count, wide_type_of(*scalar.format), input.device, stream) {
+  const Scratch scratch(std::min(input.count, kLongestPiece), input.type, input.device, stream);
+  const ncast_buffer& copies = scratch.buffer();
   fill(copies, scalar, stream);
 
   ncast_reduce_options multiply{};
@@ -56,24 +55,10 @@ PreMulInput::PreMulInput(const ncast_buffer& input, const PreMulScalar& scalar, 
   multiply.op = NCAST_PROD;
   multiply.accumulate = NCAST_ACCUMULATE_WIDE;
   for (int64_t start = 0; start < input.count; start += copies.count) {
-    const ncast_buffer piece = slice(product_, start, copies.count);
+    const ncast_buffer piece = slice(buffer(), start, copies.count);
     const ncast_buffer operands[] = {slice(input, start, piece.count),
                                      slice(copies, 0, piece.count)};
     check(ncast_reduce(operands, 2, &piece, &multiply, stream));
-  }
-}
-
-PreMulInput::Scratch PreMulInput::allocate(ncast_buffer& buffer, cudaStream_t stream) {
-  const size_t bytes = kFormats[buffer.type].bytes_for(buffer.count);
-  buffer.data = buffer.device == NCAST_CPU ? operator new(bytes) : driver::allocate(bytes, stream);
-  return {buffer.data, {buffer.device, stream}};
-}
-
-void PreMulInput::Release::operator()(void* data) const {
-  if (device == NCAST_CPU) {
-    operator delete(data);
-  } else {
-    driver::release(data, stream);
   }
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <memory>
-
 #include "nccl/call.h"
+#include "nccl/scratch.h"
 
 namespace narrowcast::nccl {
 
@@ -14,20 +13,10 @@ class PreMulInput {
  public:
   PreMulInput(const ncast_buffer& input, const PreMulScalar& scalar, cudaStream_t stream);
 
-  const ncast_buffer& buffer() const { return product_; }
+  const ncast_buffer& buffer() const { return product_.buffer(); }
 
  private:
-  struct Release {
-    int32_t device;
-    cudaStream_t stream;
-    void operator()(void* data) const;
-  };
-  using Scratch = std::unique_ptr<void, Release>;
-
-  static Scratch allocate(ncast_buffer& buffer, cudaStream_t stream);
-
-  ncast_buffer product_;
-  Scratch scratch_;
+  Scratch product_;
 };
 
 }  // namespace narrowcast::nccl

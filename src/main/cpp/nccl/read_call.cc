@@ -24,11 +24,10 @@ ncast_buffer read_share(const Arguments& arguments, const Format& format) {
          kMostElements);
   }
   const auto count = static_cast<int64_t>(arguments.count);
-  if (arguments.is_reduction()) return {nullptr, count, format.id, NCAST_CPU};
-  if (!format.packing().fills_bytes(count)) {
+  if (!arguments.is_reduction() && !format.packing().fills_bytes(count)) {
     fail(NCAST_INVALID_ARGUMENT, count, " ", name_of(format), " do not fill whole bytes");
   }
-  return {nullptr, format.bytes_for(count), NCAST_UINT8, NCAST_CPU};
+  return {nullptr, count, format.id, NCAST_CPU};
 }
 
 ncast_buffer read_buffer(const void* data, const char* role, Extent extent, ncast_buffer share,
@@ -55,8 +54,9 @@ void read_operator(Call& call, const Format& format, const Comm& comm) {
 
 }  // namespace
 
-std::optional<Call> read_call(const Arguments& arguments, const Comm& comm) {
-  Call call{arguments, {}, {}, NCAST_CPU, NCAST_SUM, std::nullopt, false};
+std::optional<Call> read_call(const Arguments& arguments, const ncclCollConfig_t* config,
+                              const Comm& comm) {
+  Call call{arguments, {}, {}, NCAST_CPU, NCAST_SUM, std::nullopt, false, CallConfig::read(config)};
   const Format& format = format_of(call.type);
   check_root_or_peer(call, comm);
   if (call.is_reduction()) read_operator(call, format, comm);

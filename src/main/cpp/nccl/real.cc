@@ -1,19 +1,41 @@
 #include "nccl/real.h"
 
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <string_view>
+
 #include "base/environment.h"
+#include "base/nccl_binding.h"
 #include "nccl/errors.h"
 
 namespace narrowcast::nccl::real {
+namespace {
+
+/// These two are about the program's communicators. Real NCCL would apply them to those that are
+/// opened beneath: all would meet at one port, and their calls would return before they are queued.
+char* getenv_beneath_shim(const char* name) {
+  const std::string_view variable = name;
+  return variable == "NCCL_COMM_ID" || variable == "NCCL_COMM_BLOCKING" ? nullptr
+                                                                        : std::getenv(name);
+}
+
+}  // namespace
 
 bool is_named() { return environment_text(NcclLibrary::kVariable).has_value(); }
 
 const NcclLibrary& library() {
   static const NcclLibrary* const loaded = [] {
-    if (!is_named()) {
+    const auto path = environment_text(NcclLibrary::kVariable);
+    if (!path) {
       fail(NCAST_UNSUPPORTED, "this call is left to real NCCL, and there is none: set ",
            NcclLibrary::kVariable, " to the path of its libnccl.so.2");
     }
-    return &NcclLibrary::get();
+    const NcclLibrary& real = NcclLibrary::get();
+    if (void* handle = dlopen(path->c_str(), RTLD_NOW | RTLD_NOLOAD)) {
+      replace_getenv(handle, getenv_beneath_shim);
+    }
+    return &real;
   }();
   return *loaded;
 }

@@ -64,6 +64,16 @@ void read_wire(const std::string& setting, Settings& settings) {
   settings.wire = wire;
 }
 
+bool is_compressed(const Call& call, const ncast_scheme& wire) {
+  // Shorter calls gain no time, and hold losses and counts, whose magnitudes are far apart.
+  constexpr int64_t kLeastBytes = 64 << 10;
+  const Format& format = kFormats[call.from.type];
+  return (format.id == NCAST_FLOAT32 || format.id == NCAST_BFLOAT16) &&
+         (call.reduction_op == NCAST_SUM || call.reduction_op == NCAST_AVG) &&
+         kFormats[wire.code_type].bits < format.bits &&
+         format.bytes_for(call.from.count) >= kLeastBytes;
+}
+
 std::bitset<kOperations.size()> operations_named(std::string_view word) {
   std::bitset<kOperations.size()> operations;
   // A send that real NCCL carries needs its receive there too.
@@ -81,8 +91,9 @@ void read_fallback(const std::string& setting, Settings& settings) {
   for (std::string word; std::getline(list, word, ',');) {
     const auto operations = operations_named(without_prefix(word, "nccl"));
     settings.fallback |= operations;
-    if (operations.any() || word.empty() || word == "none") continue;
-    std::string choices = "all, none";
+    settings.wants_device_api |= word == "device";
+    if (operations.any() || word.empty() || word == "none" || word == "device") continue;
+    std::string choices = "all, none, device";
     for (const OperationTraits& operation : kOperations) choices += text(", ", operation.name);
     fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_NCCL_FALLBACK has \"", word,
          "\" where it needs one of ", choices);
@@ -99,19 +110,21 @@ Settings Settings::from_environment() {
   return settings;
 }
 
-ncast_reduce_options Settings::reduction_for(int32_t type, int32_t op, int32_t device) const {
+ncast_reduce_options Settings::reduction_for(const Call& call, int32_t summed_type) const {
   ncast_reduce_options wide{};
   wide.size = sizeof wide;
-  wide.op = op;
+  wide.op = call.reduction_op;
   wide.accumulate = NCAST_ACCUMULATE_WIDE;
-  if (wire && type == NCAST_FLOAT32 && (op == NCAST_SUM || op == NCAST_AVG)) {
+  if (wire && is_compressed(call, *wire)) {
+    // Only with no accumulator named may a host add up its own ranks before it sends.
+    if (accumulate == NCAST_ACCUMULATE_DEFAULT) wide.accumulate = accumulate;
     wide.wire = &*wire;
     return wide;
   }
   ncast_reduce_options chosen = wide;
   chosen.accumulate = accumulate;
   chosen.accumulator_type = accumulator_type;
-  return ncast_check_reduction(type, device, &chosen) == NCAST_OK ? chosen : wide;
+  return ncast_check_reduction(summed_type, call.device, &chosen) == NCAST_OK ? chosen : wide;
 }
 
 }  // namespace narrowcast::nccl

@@ -1,4 +1,3 @@
-#include <dirent.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,22 +5,6 @@
 #include <unistd.h>
 
 #include "harness.h"
-
-static int sum_over(ncclComm_t comm, int value) {
-  OK(ncclAllReduce(&value, &value, 1, ncclInt32, ncclSum, comm, NULL));
-  return value;
-}
-
-static void expect_place(ncclComm_t comm, int rank, int size) {
-  int answer = -1;
-  OK(ncclCommUserRank(comm, &answer));
-  EXPECT(answer == rank);
-  OK(ncclCommCount(comm, &answer));
-  EXPECT(answer == size);
-  ncclResult_t error = ncclInProgress;
-  OK(ncclCommGetAsyncError(comm, &error));
-  EXPECT(error == ncclSuccess);
-}
 
 /* One thread drives all the ranks. */
 static void expect_grouped_sum_and_destroy(ncclComm_t* comms, int size) {
@@ -36,18 +19,10 @@ static void expect_grouped_sum_and_destroy(ncclComm_t* comms, int size) {
   for (int rank = 0; rank < size; ++rank) EXPECT(values[rank] == size);
 }
 
-static int entries_in(const char* path) {
-  DIR* folder = opendir(path);
-  int count = 0;
-  while (readdir(folder) != NULL) ++count;
-  closedir(folder);
-  return count;
-}
-
 TEST(the_library_says_what_it_is, 1) {
   int version = 0;
   OK(ncclGetVersion(&version));
-  EXPECT(version == 22903);
+  EXPECT(version == 23203);
   EXPECT(strcmp(ncclGetErrorString((ncclResult_t)0x4E43), "narrowcast") == 0);
   EXPECT(strstr(ncclGetErrorString(ncclInvalidArgument), "argument") != NULL);
   EXPECT(strstr(ncclGetErrorString((ncclResult_t)99), "not a known") != NULL);
@@ -56,7 +31,7 @@ TEST(the_library_says_what_it_is, 1) {
 }
 
 TEST(a_configuration_and_several_ids_are_accepted, 2) {
-  ncclConfig_t config = {sizeof config, 0xcafebeef, 22809, 0};
+  ncclConfig_t config = default_config();
   ncclUniqueId ids[2] = {job->id};
   ncclComm_t comm = NULL;
   OK(ncclCommInitRankScalable(&comm, job->size, job->rank, 2, ids, &config));
@@ -139,12 +114,73 @@ TEST(allocated_memory_can_be_registered_and_reduced, 2) {
   OK(ncclAllReduce(data, data, 1, ncclFloat64, ncclSum, comm, NULL));
   EXPECT(*(double*)data == 3);
   OK(ncclCommDeregister(comm, handle));
+  FAILS(ncclCommDeregister(comm, handle), ncclInvalidUsage, "not registered");
+  ncclWindow_t window = NULL;
+  OK(ncclCommWindowRegister(comm, data, sizeof(double), &window, 1));
+  OK(ncclWinGetUserPtr(comm, window, &handle));
+  EXPECT(handle == data);
+  OK(ncclCommSuspend(comm, 1));
+  OK(ncclCommResume(comm));
+  OK(ncclAllReduce(data, data, 1, ncclFloat64, ncclSum, comm, NULL));
+  EXPECT(*(double*)data == 6);
+  OK(ncclCommWindowDeregister(comm, window));
   OK(ncclMemFree(data));
   FAILS(ncclMemFree(data), ncclInvalidArgument, "freed already");
   FAILS(ncclMemAlloc(&data, SIZE_MAX), ncclInvalidArgument, "bytes");
   EXPECT(data == NULL);
   OK(ncclMemFree(NULL));
   OK(ncclCommDestroy(comm));
+}
+
+TEST(alone_it_says_that_it_has_no_device_api, 2) {
+  ncclComm_t comm = join(job);
+  struct {
+    ncclCommProperties_t known;
+    int later[2];
+  } properties = {{sizeof properties - sizeof(int), 0xcafebeef, 23203, 9, 9, 9, 9, true}, {9, 9}};
+  OK(ncclCommQueryProperties(comm, &properties.known));
+  EXPECT(properties.known.rank == job->rank && properties.known.nRanks == 2);
+  EXPECT(!properties.known.deviceApiSupport && properties.later[0] == 0 &&
+         properties.later[1] == 9);
+  const ncclTeam_t world = ncclTeamWorld(comm);
+  EXPECT(world.nRanks == 2 && world.rank == job->rank && ncclTeamRankToWorld(comm, world, 1) == 1);
+  EXPECT(ncclTeamLsa(comm).nRanks == 1);
+  EXPECT(ncclTeamRankToWorld(comm, ncclTeamLsa(comm), 0) == job->rank);
+  EXPECT(ncclTeamWorld(NULL).nRanks == 0 && strstr(ncclGetLastError(NULL), "is null") != NULL);
+  OK(ncclCommDestroy(comm));
+}
+
+TEST(a_configuration_is_read_only_as_far_as_its_release_goes, 1) {
+  enum { SIZE_IN_2_14 = 24 };
+  ncclConfig_t config = default_config();
+  config.size = SIZE_IN_2_14;
+  config.maxCTAs = -5;
+  config.netName = (const char*)1;
+  ncclComm_t comm = NULL;
+  OK(ncclCommInitRankConfig(&comm, 1, job->id, 0, &config));
+  config = default_config();
+  config.maxCTAs = -5;
+  ncclComm_t part = NULL;
+  FAILS(ncclCommSplit(comm, 0, 0, &part, &config), ncclInvalidArgument, "maxCTAs is -5");
+  OK(ncclCommDestroy(comm));
+}
+
+TEST(groups_start_no_thread_after_the_first, 1) {
+  ncclComm_t comms[3];
+  OK(ncclCommInitAll(comms, 3, NULL));
+  int threads = 0;
+  for (int turn = 0; turn < 20; ++turn) {
+    int values[] = {1, 2, 3};
+    if (turn == 1) threads = threads_started();
+    OK(ncclGroupStart());
+    for (int rank = 0; rank < 3; ++rank) {
+      OK(ncclAllReduce(&values[rank], &values[rank], 1, ncclInt32, ncclSum, comms[rank], NULL));
+    }
+    OK(ncclGroupEnd());
+    EXPECT(values[0] == 6 && values[1] == 6 && values[2] == 6);
+  }
+  EXPECT(threads > 0 && threads_started() == threads);
+  expect_grouped_sum_and_destroy(comms, 3);
 }
 
 /* Returns what a sum and a refused call write to stderr. */

@@ -97,14 +97,12 @@ TEST(calls_for_real_nccl_say_that_there_is_none, 1) {
   const ncclResult_t refused = ncclInvalidUsage;
   const char* advice = "set NARROWCAST_NCCL_LIBRARY";
   int data = 0;
-  ncclWindow_t window = NULL;
-  ncclComm_t other = NULL;
   FAILS(ncclBcast(&data, 1, ncclInt32, 0, comm, NULL), refused, advice);
-  FAILS(ncclCommWindowRegister(comm, &data, sizeof data, &window, 0), refused, advice);
   FAILS(ncclDevCommCreate(comm, NULL, NULL), refused, advice);
   FAILS(ncclSignal(0, 0, 0, 0, comm, NULL), refused, advice);
-  FAILS(ncclCommShrink(comm, &data, 1, &other, NULL, 0), refused, advice);
-  FAILS(ncclCommGrow(comm, 2, NULL, -1, &other, NULL), refused, advice);
+  FAILS(ncclCommMemStats(comm, 0, &(uint64_t){0}), refused, advice);
+  FAILS(ncclParamBind(&(ncclParamHandle_t){NULL}, "NCCL_DEBUG"), refused, advice);
+  FAILS(ncclGetPeerDevicePointer(NULL, 0, 0, &(void*){NULL}), refused, advice);
   ncclSimInfo_t estimate = {0};
   OK(ncclGroupStart());
   FAILS(ncclGroupSimulateEnd(&estimate), refused, advice);
@@ -135,6 +133,31 @@ TEST(ranks_that_disagree_fail, 2) {
   float value = 1;
   const ncclRedOp_t op = job->rank == 0 ? ncclSum : ncclMax;
   FAILS(ncclAllReduce(&value, &value, 1, ncclFloat32, op, comm, NULL), ncclRemoteError, "max");
+  OK(ncclCommAbort(comm));
+}
+
+TEST(a_receive_of_another_type_fails, 2) {
+  ncclComm_t comm = join(job);
+  float data[] = {1, 2};
+  if (job->rank == 0) {
+    // A send need not wait for its receive.
+    ncclSend(data, 2, ncclFloat32, 1, comm, NULL);
+    FAILS(await_async_error(comm), ncclRemoteError, "2 int32");
+  } else {
+    FAILS(ncclRecv(data, 2, ncclInt32, 0, comm, NULL), ncclRemoteError, "2 float32");
+  }
+  OK(ncclCommAbort(comm));
+}
+
+TEST(a_broadcast_of_another_type_fails, 2) {
+  ncclComm_t comm = join(job);
+  int64_t data = 0;
+  if (job->rank == 0) {
+    ncclBcast(&data, 2, ncclFloat32, 0, comm, NULL);
+    FAILS(await_async_error(comm), ncclRemoteError, "1 int64");
+  } else {
+    FAILS(ncclBcast(&data, 1, ncclInt64, 0, comm, NULL), ncclRemoteError, "2 float32");
+  }
   OK(ncclCommAbort(comm));
 }
 

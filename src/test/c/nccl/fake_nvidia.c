@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/nccl_abi.h"
@@ -56,7 +57,7 @@ const char* ncclGetErrorString(ncclResult_t result) { return "fake trouble"; }
 const char* ncclGetLastError(ncclComm_t comm) { return "fake cause"; }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
-  id->internal[0] = 42;
+  id->internal[0] = getenv("NCCL_COMM_ID") == NULL ? 42 : 0;
   return ncclSuccess;
 }
 
@@ -64,7 +65,8 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int size, ncclUniqueId id,
                                     ncclConfig_t* config) {
   *comm = (ncclComm_t)&the_comm;
   note("id", id.internal[0]);
-  note("blocking", config == NULL ? -1 : config->blocking);
+  note("blocking", config == NULL || getenv("NCCL_COMM_BLOCKING") != NULL ? -1 : config->blocking);
+  if (config != NULL) note(config->netName, 0);
   return ncclSuccess;
 }
 
@@ -134,5 +136,11 @@ ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm) {
 
 ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void* data, size_t bytes, ncclWindow_t* window,
                                     int flags) {
-  return bytes == 0 ? ncclInternalError : note_on(comm, "window", (long)bytes);
+  *window = data;
+  return bytes == 1 ? ncclInternalError : note_on(comm, "window", (long)bytes);
+}
+
+ncclResult_t ncclWaitSignal(int count, ncclWaitSignalDesc_t* signals, ncclComm_t comm,
+                            cudaStream_t stream) {
+  return note_on(comm, "wait", count);
 }

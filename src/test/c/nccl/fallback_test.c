@@ -5,6 +5,8 @@
 
 #include "harness.h"
 
+#define OPENING "id 42; blocking 1; Socket 0; "
+
 static char* fake_calls;
 
 /* Compares the calls since the last look. */
@@ -26,10 +28,18 @@ static void use_fakes(const char* fallback) {
 
 static ncclComm_t join_with_fallback(const Job* job, const char* fallback) {
   use_fakes(fallback);
-  ncclConfig_t config = {sizeof config, 0xcafebeef, 22809, 0};
+  // These two are not for the communicator beneath.
+  setenv("NCCL_COMM_ID", "127.0.0.1:1", 1);
+  setenv("NCCL_COMM_BLOCKING", "0", 1);
+  char name[] = "Socket";
+  ncclConfig_t config = default_config();
+  config.netName = name;
   ncclComm_t comm = NULL;
-  OK(ncclCommInitRankConfig(&comm, job->size, job->id, job->rank, &config));
-  EXPECT(real_nccl_got("id 42; blocking 1; "));
+  EXPECT(ncclCommInitRankConfig(&comm, job->size, job->id, job->rank, &config) == ncclInProgress);
+  name[0] = '?';
+  int rank = -1;
+  OK(ncclCommUserRank(comm, &rank));
+  EXPECT(real_nccl_got(fallback[0] == '\0' ? "" : OPENING));
   return comm;
 }
 
@@ -66,9 +76,12 @@ TEST(real_nccl_serves_what_the_shim_lacks_and_its_errors_come_back, 1) {
   ncclComm_t comm = join_with_fallback(job, "");
   int data = 0;
   ncclWindow_t window = NULL;
+  FAILS(ncclSignal(0, 0, 0, 0, comm, NULL), ncclInvalidUsage, "register a window first");
+  OK(ncclGroupStart());
   OK(ncclCommWindowRegister(comm, &data, 4, &window, 0));
-  EXPECT(real_nccl_got("window 4; "));
-  FAILS(ncclCommWindowRegister(comm, &data, 0, &window, 0), ncclInternalError, "fake cause");
+  OK(ncclGroupEnd());
+  EXPECT(real_nccl_got(OPENING "window 4; ") && window == (ncclWindow_t)&data);
+  FAILS(ncclCommWindowRegister(comm, &data, 1, &window, 0), ncclInternalError, "fake cause");
   FAILS(ncclSignal(0, 0, 0, 0, comm, NULL), ncclInvalidUsage, "too old to have ncclSignal");
   ncclSimInfo_t estimate = {0};
   OK(ncclGroupStart());
@@ -78,6 +91,15 @@ TEST(real_nccl_serves_what_the_shim_lacks_and_its_errors_come_back, 1) {
   ncclResult_t error = ncclSuccess;
   OK(ncclCommGetAsyncError(comm, &error));
   FAILS(error, ncclSystemError, "fake trouble");
+  OK(ncclCommDestroy(comm));
+}
+
+TEST(calls_that_are_forwarded_in_a_group_are_one_group_of_real_nccl, 1) {
+  ncclComm_t comm = join_with_fallback(job, "device");
+  OK(ncclGroupStart());
+  for (int count = 1; count <= 2; ++count) OK(ncclWaitSignal(count, NULL, comm, NULL));
+  OK(ncclGroupEnd());
+  EXPECT(real_nccl_got("start 0; wait 1; wait 2; end 0; "));
   OK(ncclCommDestroy(comm));
 }
 

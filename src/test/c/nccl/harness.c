@@ -1,7 +1,10 @@
 #include "harness.h"
 
+#include <dirent.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_TESTS = 64, MOST_RANKS = 8, SECONDS_PER_TEST = 60, NAP_MICROSECONDS = 10000 };
+enum { MOST_TESTS = 128, MOST_RANKS = 8, SECONDS_PER_TEST = 60, NAP_MICROSECONDS = 10000 };
 
 typedef struct {
   const char* name;
@@ -54,6 +57,74 @@ ncclComm_t join(const Job* job) {
   return comm;
 }
 
+ncclConfig_t default_config(void) {
+  const int unset = NCCL_CONFIG_UNDEF_INT;
+  return (ncclConfig_t){sizeof(ncclConfig_t),
+                        0xcafebeef,
+                        22809,
+                        unset,
+                        unset,
+                        unset,
+                        unset,
+                        NULL,
+                        unset,
+                        unset,
+                        NULL};
+}
+
+ncclCollConfig_t default_call_config(void) {
+  const int unset = NCCL_CONFIG_UNDEF_INT;
+  return (ncclCollConfig_t){sizeof(ncclCollConfig_t),
+                            0xcafebeef,
+                            23203,
+                            NULL,
+                            unset,
+                            unset,
+                            unset,
+                            unset,
+                            NULL,
+                            1,
+                            unset,
+                            0,
+                            NULL};
+}
+
+int sum_over(ncclComm_t comm, int value) {
+  OK(ncclAllReduce(&value, &value, 1, ncclInt32, ncclSum, comm, NULL));
+  return value;
+}
+
+void expect_place(ncclComm_t comm, int rank, int size) {
+  int answer = -1;
+  OK(ncclCommUserRank(comm, &answer));
+  EXPECT(answer == rank);
+  OK(ncclCommCount(comm, &answer));
+  EXPECT(answer == size);
+  ncclResult_t error = ncclInProgress;
+  OK(ncclCommGetAsyncError(comm, &error));
+  EXPECT(error == ncclSuccess);
+}
+
+int entries_in(const char* path) {
+  DIR* folder = opendir(path);
+  int count = 0;
+  while (readdir(folder) != NULL) ++count;
+  closedir(folder);
+  return count;
+}
+
+static atomic_int thread_count;
+
+/* The shim's calls come here, since a program's own functions are found first. */
+int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*),
+                   void* argument) {
+  __typeof__(pthread_create)* const next = dlsym(RTLD_NEXT, "pthread_create");
+  ++thread_count;
+  return next(thread, attributes, body, argument);
+}
+
+int threads_started(void) { return thread_count; }
+
 void meet(void) { pthread_barrier_wait(&shared->ranks); }
 
 void die(void) { raise(SIGKILL); }
@@ -84,10 +155,18 @@ static pid_t start_rank(const Test* test, int rank) {
   exit(0);
 }
 
-static bool ended_well(pid_t process) {
+/* The first failure ends the other ranks, which may be waiting for that one. */
+static bool all_ended_well(pid_t* ranks, int size) {
+  bool passed = true;
   int status = 0;
-  waitpid(process, &status, 0);
-  return WIFEXITED(status) ? WEXITSTATUS(status) == 0 : WTERMSIG(status) == SIGKILL;
+  for (pid_t ended; (ended = wait(&status)) > 0;) {
+    passed &= WIFEXITED(status) ? WEXITSTATUS(status) == 0 : WTERMSIG(status) == SIGKILL;
+    for (int rank = 0; rank < size; ++rank) {
+      if (ranks[rank] == ended) ranks[rank] = 0;
+      if (!passed && ranks[rank] != 0) kill(ranks[rank], SIGKILL);
+    }
+  }
+  return passed;
 }
 
 /* The id is made after the forks, since its listener has a thread. */
@@ -100,9 +179,7 @@ static bool launch(const Test* test) {
   for (int rank = 0; rank < test->size; ++rank) ranks[rank] = start_rank(test, rank);
   OK(ncclGetUniqueId(&shared->id));
   pthread_barrier_wait(&shared->start);
-  bool passed = true;
-  for (int rank = 0; rank < test->size; ++rank) passed = ended_well(ranks[rank]) && passed;
-  return passed;
+  return all_ended_well(ranks, test->size);
 }
 
 /* An argument picks the tests whose names hold it. */

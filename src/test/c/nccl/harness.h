@@ -33,6 +33,21 @@ void expect_result(ncclResult_t actual, ncclResult_t expected, const char* words
 
 ncclComm_t join(const Job* job);
 
+/* As NCCL_CONFIG_INITIALIZER and NCCL_COLLCONFIG_INITIALIZER give them. */
+ncclConfig_t default_config(void);
+ncclCollConfig_t default_call_config(void);
+
+/* Sums over the ranks. */
+int sum_over(ncclComm_t comm, int value);
+
+/* The communicator is healthy, and this is its rank and its size. */
+void expect_place(ncclComm_t comm, int rank, int size);
+
+int entries_in(const char* folder);
+
+/* By this process so far, the shim included. */
+int threads_started(void);
+
 /* Waits for all ranks, without the shim. */
 void meet(void);
 

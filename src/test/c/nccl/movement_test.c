@@ -105,6 +105,63 @@ TEST(a_grouped_ring_of_long_sends_does_not_deadlock, RANKS) {
   OK(ncclCommDestroy(comm));
 }
 
+TEST(buffers_of_a_group_may_overlap, RANKS) {
+  enum { LONG = 1000000 };
+  static int32_t data[LONG + COUNT];
+  ncclComm_t comm = join(job);
+  const int before = (job->rank + RANKS - 1) % RANKS;
+  const int after = (job->rank + 1) % RANKS;
+  fill(data, job->rank, LONG);
+  OK(ncclGroupStart());
+  OK(ncclRecv(data + COUNT, LONG, ncclInt32, before, comm, NULL));
+  OK(ncclSend(data, LONG, ncclInt32, after, comm, NULL));
+  OK(ncclGroupEnd());
+  EXPECT(holds(data, job->rank, 0, COUNT) && holds(data + COUNT, before, 0, LONG));
+
+  // Of two receives into one place, the later stays.
+  int32_t own[COUNT];
+  fill(own, job->rank, COUNT);
+  OK(ncclGroupStart());
+  OK(ncclRecv(data, COUNT, ncclInt32, before, comm, NULL));
+  OK(ncclRecv(data + 1, COUNT, ncclInt32, after, comm, NULL));
+  OK(ncclSend(own, COUNT, ncclInt32, before, comm, NULL));
+  OK(ncclSend(own, COUNT, ncclInt32, after, comm, NULL));
+  OK(ncclGroupEnd());
+  EXPECT(holds(data, before, 0, 1) && holds(data + 1, after, 0, COUNT));
+  OK(ncclCommDestroy(comm));
+}
+
+TEST(each_collective_takes_a_configuration, RANKS) {
+  ncclComm_t comm = join(job);
+  ncclCollConfig_t config = default_call_config();
+  config.maxCTAs = 2;
+  int32_t own[ALL];
+  int32_t got[ALL];
+  fill(own, job->rank, ALL);
+  const int start = job->rank * COUNT;
+  const bool is_root = job->rank == 1;
+  OK(ncclAllGatherConfig(own, got, COUNT, ncclInt32, comm, NULL, &config));
+  EXPECT(holds_from_each_rank(got, 0));
+  OK(ncclAlltoAllConfig(own, got, COUNT, ncclInt32, comm, NULL, &config));
+  EXPECT(holds_from_each_rank(got, start));
+  OK(ncclGatherConfig(own, got, COUNT, ncclInt32, 1, comm, NULL, &config));
+  EXPECT(!is_root || holds_from_each_rank(got, 0));
+  OK(ncclBroadcastConfig(own, got, COUNT, ncclInt32, 1, comm, NULL, &config));
+  EXPECT(holds(got, 1, 0, COUNT));
+  OK(ncclScatterConfig(own, got, COUNT, ncclInt32, 1, comm, NULL, &config));
+  EXPECT(holds(got, 1, start, COUNT));
+  OK(ncclAllReduceConfig(own, got, COUNT, ncclInt32, ncclMax, comm, NULL, NULL));
+  EXPECT(holds(got, 2, 0, COUNT));
+  OK(ncclReduceConfig(own, got, COUNT, ncclInt32, ncclMin, 1, comm, NULL, &config));
+  EXPECT(holds(got, is_root ? 0 : 2, 0, COUNT));
+  OK(ncclReduceScatterConfig(own, got, COUNT, ncclInt32, ncclMax, comm, NULL, &config));
+  EXPECT(holds(got, 2, start, COUNT));
+  config.magic = 0;
+  FAILS(ncclAllGatherConfig(own, got, COUNT, ncclInt32, comm, NULL, &config), ncclInvalidArgument,
+        "NCCL_COLLCONFIG_INITIALIZER");
+  OK(ncclCommDestroy(comm));
+}
+
 TEST(nested_groups_run_at_the_outermost_end, 2) {
   ncclComm_t comm = join(job);
   const int peer = 1 - job->rank;

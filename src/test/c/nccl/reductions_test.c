@@ -190,29 +190,61 @@ TEST(the_default_loses_nothing, 3) { expect_cancelling_sum(job, NULL, 0x1p100F, 
 
 TEST(exact_loses_nothing, 3) { expect_cancelling_sum(job, "exact", 0x1p100F, 1); }
 
-TEST(a_wire_rounds_only_float32_sums, 2) {
+/* The shortest calls that a wire compresses have 64 KiB. */
+enum { WIRE_FLOATS = 16384, WIRE_HALVES = 32768 };
+
+TEST(a_wire_rounds_only_long_sums_of_float32, 2) {
   setenv("NARROWCAST_WIRE", "bf16", 1);
   ncclComm_t comm = join(job);
-  const float own = 1 + 0x1p-12F;
-  float result = 0;
-  OK(ncclAllReduce(&own, &result, 1, ncclFloat32, ncclSum, comm, NULL));
-  EXPECT(result == 2);
-  OK(ncclAllReduce(&own, &result, 1, ncclFloat32, ncclMax, comm, NULL));
-  EXPECT(result == own);
-  OK(ncclBroadcast(&own, &result, 1, ncclFloat32, 0, comm, NULL));
-  EXPECT(result == own);
-  double precise = own;
-  OK(ncclAllReduce(&precise, &precise, 1, ncclFloat64, ncclSum, comm, NULL));
-  EXPECT(precise == 2 * own);
+  static const float own[WIRE_FLOATS] = {1 + 0x1p-12F};
+  static float result[WIRE_FLOATS];
+  OK(ncclAllReduce(own, result, WIRE_FLOATS, ncclFloat32, ncclSum, comm, NULL));
+  EXPECT(result[0] == 2);
+  OK(ncclAllReduce(own, result, WIRE_FLOATS - 1, ncclFloat32, ncclSum, comm, NULL));
+  EXPECT(result[0] == 2 * own[0]);
+  OK(ncclReduceScatter(own, result, WIRE_FLOATS / 2, ncclFloat32, ncclSum, comm, NULL));
+  EXPECT(result[0] == (job->rank == 0 ? 2 : 0));
+  OK(ncclAllReduce(own, result, WIRE_FLOATS, ncclFloat32, ncclMax, comm, NULL));
+  EXPECT(result[0] == own[0]);
+  OK(ncclBroadcast(own, result, WIRE_FLOATS, ncclFloat32, 0, comm, NULL));
+  EXPECT(result[0] == own[0]);
+  static double precise[WIRE_FLOATS] = {1 + 0x1p-12};
+  OK(ncclAllReduce(precise, precise, WIRE_FLOATS, ncclFloat64, ncclSum, comm, NULL));
+  EXPECT(precise[0] == 2 * own[0]);
   OK(ncclCommDestroy(comm));
 }
 
-TEST(a_scaled_wire_has_a_scale_for_each_block, 2) {
+TEST(a_count_and_a_loss_travel_whole, 3) {
+  setenv("NARROWCAST_WIRE", "int8/128", 1);
+  ncclComm_t comm = join(job);
+  float data[] = {524288, 2.5F};
+  OK(ncclAllReduce(data, data, 2, ncclFloat32, ncclSum, comm, NULL));
+  EXPECT(data[0] == 1572864 && data[1] == 7.5F);
+  OK(ncclCommDestroy(comm));
+}
+
+TEST(a_scaled_wire_has_a_scale_for_each_block_of_float32_or_bfloat16, 2) {
   setenv("NARROWCAST_WIRE", "int8/2", 1);
   ncclComm_t comm = join(job);
-  float data[] = {127, 1.25F, 127 * 1024, 2.25F * 1024};
-  OK(ncclAllReduce(data, data, 4, ncclFloat32, ncclAvg, comm, NULL));
-  EXPECT(data[0] == 127 && data[1] == 1 && data[2] == 127 * 1024 && data[3] == 2 * 1024);
+  static float data[WIRE_FLOATS] = {127, 1.25F, 127 * 1024, 2.25F * 1024};
+  static uint16_t halves[WIRE_HALVES] = {0x42FE, 0x3FA0, 0x47FE, 0x4510};
+  for (int i = 0; i < 4; ++i) EXPECT(value_of(&BFLOAT16, halves[i]) == data[i]);
+  OK(ncclAllReduce(data, data, WIRE_FLOATS, ncclFloat32, ncclAvg, comm, NULL));
+  OK(ncclAllReduce(halves, halves, WIRE_HALVES, ncclBfloat16, ncclAvg, comm, NULL));
+  const float expected[] = {127, 1, 127 * 1024, 2 * 1024};
+  for (int i = 0; i < 4; ++i) {
+    EXPECT(data[i] == expected[i] && value_of(&BFLOAT16, halves[i]) == expected[i]);
+  }
+  OK(ncclCommDestroy(comm));
+}
+
+TEST(a_wire_that_is_no_narrower_than_the_data_is_not_used, 2) {
+  setenv("NARROWCAST_WIRE", "fp16", 1);
+  ncclComm_t comm = join(job);
+  enum { TWO_TO_THE_100 = 0x7180, TWO_TO_THE_101 = 0x7200 };
+  static uint16_t data[WIRE_HALVES] = {TWO_TO_THE_100};
+  OK(ncclAllReduce(data, data, WIRE_HALVES, ncclBfloat16, ncclSum, comm, NULL));
+  EXPECT(data[0] == TWO_TO_THE_101);
   OK(ncclCommDestroy(comm));
 }
 
