@@ -51,6 +51,7 @@ class Cluster(Contender):
     layout: Layout
     rate: str | None = None
     tuning: str = ""
+    encrypt: str = "auto"
 
     def start(self, workshop: Workshop) -> Session:
         program = allreduce_program(workshop, self.library, INTERFACE)
@@ -62,7 +63,7 @@ class Cluster(Contender):
             f" --mca plm_rsh_no_tree_spawn 1 --mca oob_tcp_if_include {SUBNET}"
             f" --mca btl self,vader,tcp --mca btl_tcp_if_include {INTERFACE}"
             f" -x NARROWCAST_RENDEZVOUS={network.addresses[0]}:29500 -x NARROWCAST_TOKEN=bench"
-            f" {MPI_TUNINGS[self.tuning]}"
+            f" -x NARROWCAST_ENCRYPT={self.encrypt} {MPI_TUNINGS[self.tuning]}"
         )
         agent = ["--mca", "plm_rsh_agent", f"{BENCHMARKS}/harness/enter-host {network.prefix}"]
         command = [*network.enter(SWITCH), *MPIRUN, *agent, *options.split(), *program]

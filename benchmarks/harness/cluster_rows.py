@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from .cluster_lineup import MPI_TUNINGS, Cluster, ManyRanks, ThreadCluster
+from .failures import LAST_EVENTS, Failures
 from .network import Layout
 from .rows import KIB, MIB, OURS, Kind, Row, Side, Versus, size_name
 
@@ -51,6 +52,46 @@ def slow_link() -> Iterator[Row]:
     yield Row("1 Gbit/s", f"{pair}, 64 MiB, wire int8/128", ours, (Versus(peer, 3.5),))
 
 
+def encryption() -> Iterator[Row]:
+    pair, size = Layout(2, 1), 64 * MIB
+    one_way = f"cpu gradients {size // 4} broadcast float32"
+
+    def side(label: str, layout: Layout, work: str, encrypt: str, rate: str | None = None) -> Side:
+        return Side(label, Cluster("narrowcast", layout, rate, encrypt=encrypt), work)
+
+    for name, encrypt, target in (("TLS", "auto", 1.5e9), ("checksums", "off", None)):
+        rate = Versus(None, target, Kind.RATE, size)
+        yield Row("encryption", f"one link, {name}", side(OURS, pair, one_way, encrypt), (rate,))
+    for title, layout, work, limit, target in (
+        ("16 MiB at 1 Gbit/s", Layout(2, 4), job(), GIGABIT, 0.98),
+        ("16 MiB", pair, job(), None, None),
+        ("4 KiB", pair, job(count=KIB), None, None),
+    ):
+        versus = (Versus(side("checksums", layout, work, "off", limit), target),)
+        ours = side(OURS, layout, work, "auto", limit)
+        yield Row("encryption", f"allreduce, {layout}, {title}", ours, versus)
+
+
+def failures() -> Iterator[Row]:
+    def row(title: str, layout: Layout, event: str, moment: str, promise: float) -> Row:
+        last = event if event in LAST_EVENTS else "kill"
+        ours = Side(OURS, Failures(layout, last), f"{event} {moment}")
+        limit = (Versus(None, promise, Kind.SECONDS),)
+        return Row("failure", f"{title}, {layout}", ours, limit, 2 if promise > 1 else 3)
+
+    for layout in (Layout(1, 16), Layout(4, 4)):
+        yield row("an abort", layout, "abort", "failed", 0.2)
+        yield row("an interrupt", layout, "interrupt", "failed", 0.2)
+        yield row("a disagreement", layout, "disagree", "failed", 1)
+        yield row("a kill", layout, "kill", "failed", 1)
+        yield row("from a kill to the next sum", layout, "kill", "summed", 1)
+    layout = Layout(4, 4)
+    yield row("a close", layout, "close", "failed", 1)
+    yield row("a vanished host", layout, "vanish", "failed", 15)
+    yield row("from a vanished host to the next sum", layout, "vanish", "summed", 17)
+    yield row("a cut in one direction", layout, "mute", "failed", 15)
+
+
 def many_ranks() -> Iterator[Row]:
     def row(title: str, side: Side, kind: Kind, target: float | None = None, turns: int = 1) -> Row:
         return Row("many ranks", title, side, (Versus(None, target, kind),), turns)
@@ -76,4 +117,4 @@ def rows() -> Iterator[Row]:
     for hosts in (2, 4, 8):
         for layout in (*(Layout(hosts, each) for each in (1, 2, 4, 8)), Layout(hosts, 8, True)):
             yield from bytes_sent(layout)
-    yield from (*slow_link(), *many_ranks())
+    yield from (*slow_link(), *encryption(), *failures(), *many_ranks())

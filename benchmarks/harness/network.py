@@ -2,7 +2,8 @@
 
 import json
 import subprocess
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 INTERFACE = "wire"
@@ -32,7 +33,8 @@ class Layout:
         return 2 * (self.hosts - 1) / self.hosts * buffer_bytes
 
     def __str__(self) -> str:
-        return f"{self.hosts} hosts of {self.ranks_each}" + ", scattered" * self.is_scattered
+        hosts = "1 host" if self.hosts == 1 else f"{self.hosts} hosts"
+        return f"{hosts} of {self.ranks_each}" + ", scattered" * self.is_scattered
 
 
 class Network(ExitStack):
@@ -69,6 +71,17 @@ class Network(ExitStack):
     def enter(self, address: str) -> list[str]:
         """Returns the start of a command that runs there."""
         return ["ip", "netns", "exec", self.prefix + address]
+
+    @contextmanager
+    def cut(self, address: str, is_one_way: bool) -> Iterator[None]:
+        """Drops what the host sends, and unless `is_one_way` what it is sent, with no error."""
+        devices = [(address, INTERFACE), (SWITCH, "port" + address.rpartition(".")[2])]
+        with ExitStack() as stack:
+            for place, device in devices[: 1 if is_one_way else 2]:
+                qdisc = f"tc -n {self.prefix}{place} qdisc {{}} dev {device} root pfifo limit 0"
+                _run(qdisc.format("add"))
+                stack.callback(_run, qdisc.format("delete"))
+            yield
 
     def sent(self) -> list[int]:
         """Returns the bytes that each host's interface has sent, with their headers."""

@@ -27,7 +27,8 @@ class Side:
 
 
 class Kind(Enum):
-    SPEED = auto()  # The peer's time over ours. The target is a floor; all others are ceilings.
+    SPEED = auto()  # The peer's time over ours.
+    RATE = auto()  # The weight, in bytes, over our time. The targets of these two are floors.
     COST = auto()  # Our time over the peer's.
     SECONDS = auto()  # Our time alone.
     BYTES = auto()  # Our bytes, less the peer's if there is one.
@@ -54,6 +55,8 @@ class Versus:
 
     def figures(self, ours: list[float], theirs: list[float]) -> list[float]:
         """Returns a figure for each turn that both sides took."""
+        if self.kind is Kind.RATE:
+            return [self.weight / our for our in ours]
         if self.peer is None:
             return ours
         if self.kind is Kind.SPEED:
@@ -62,10 +65,14 @@ class Versus:
             return [our / their for our, their in zip(ours, theirs)]
         return [our - their for our, their in zip(ours, theirs)]
 
+    @property
+    def is_floor(self) -> bool:
+        return self.kind in (Kind.SPEED, Kind.RATE)
+
     def is_met_by(self, figure: float) -> bool:
         if self.target is None:
             return True
-        return figure >= self.target if self.kind is Kind.SPEED else figure <= self.target
+        return figure >= self.target if self.is_floor else figure <= self.target
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ def duration(seconds: float) -> str:
 
 
 def show(kind: Kind, figure: float) -> str:
+    if kind is Kind.RATE:
+        return f"{number(figure / 1e9)} GB/s"
     if kind is Kind.COUNT:
         return f"{figure:.0f}"
     return {Kind.SECONDS: duration, Kind.BYTES: size_name}.get(kind, number)(figure)
@@ -42,7 +44,7 @@ def target_name(versus: Versus) -> str:
         return ""
     is_ratio = versus.kind in (Kind.SPEED, Kind.COST, Kind.RATIO)
     text = f"{versus.target:g}" if is_ratio else show(versus.kind, versus.target)
-    return text if versus.kind is Kind.SPEED else "at most " + text
+    return text if versus.is_floor else "at most " + text
 
 
 @dataclass(frozen=True)

@@ -201,7 +201,13 @@ std::unique_ptr<Communicator> Communicator::split(int color, int key, const ncas
       };
       part.emplace(static_cast<int>(place), contacts, network, std::move(port->listener),
                    mesh_->timeout());
-      part->mesh->connect({os::Clock::now() + mesh_->timeout(), check});
+      try {
+        part->mesh->connect({os::Clock::now() + mesh_->timeout(), check});
+      } catch (const Error&) {
+        // A member that cannot be reached has most likely died, which is the better cause.
+        mesh_->await_bad_news();
+        throw;
+      }
     });
   }
   // Nobody leaves while others still connect, so that a failure there is everybody's.

@@ -120,6 +120,14 @@ void Mesh::check_health() {
   if (const int dead = control_.dead_peer(); dead != kNobody) fail_for_death(dead);
 }
 
+void Mesh::await_bad_news() {
+  for (const Deadline lag{Clock::now() + reason_lag(size())}; !lag.has_passed();) {
+    check_health();
+    pollfd event = control_.news().event();
+    if (lag.nap(&event, 1)) control_.news().reset();
+  }
+}
+
 void Mesh::wait_slowly(const std::function<bool()>& is_ready) {
   flush();
   const Clock::time_point start = Clock::now();

@@ -94,6 +94,9 @@ class Mesh {
   /// Throws if any rank has failed or died. Any thread may call it.
   void check_health();
 
+  /// Does that for as long as the news of a death may take to come.
+  void await_bad_news();
+
  private:
   struct Stall {
     int peer;

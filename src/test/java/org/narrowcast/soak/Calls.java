@@ -49,9 +49,9 @@ final class Calls {
   }
 
   /** Runs {@code onDone} after each call that was right. */
-  static void make(Communicator world, Plan plan, Runnable onDone) {
-    Random random = new Random(plan.seed());
-    for (int call = 0; call < plan.calls(); call++) {
+  static void make(Communicator world, long seed, int calls, Runnable onDone) {
+    Random random = new Random(seed);
+    for (int call = 0; call < calls; call++) {
       if (random.nextInt(2000) == 0) {
         try (Communicator reversed = world.split(0, -world.rank())) {
           new Calls(reversed, random).makeOne();

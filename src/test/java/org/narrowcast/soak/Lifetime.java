@@ -5,99 +5,135 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeoutException;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import org.narrowcast.collective.CollectiveException;
 import org.narrowcast.collective.Communicator;
 import org.narrowcast.collective.Rendezvous;
 
-/** One communicator, from its join to its close, as the ranks that survive see it. */
+/** One job, from its join to its close, as the ranks that survive see it. */
 final class Lifetime {
   private static final int HANG_SECONDS = 30;
 
   private final Plan plan;
-  private final Victim victim;
+  private final List<Victim> victims;
   private final Tally tally;
   private final List<FutureTask<?>> survivors = new ArrayList<>();
-  private final AtomicInteger joined = new AtomicInteger();
+  private final CountDownLatch yetToJoin;
   private final AtomicLong callsOfAll = new AtomicLong();
 
-  Lifetime(Plan plan, Victim victim, Tally tally) {
+  Lifetime(Plan plan, List<Victim> victims, Tally tally) {
     this.plan = plan;
-    this.victim = victim;
+    this.victims = victims;
     this.tally = tally;
+    yetToJoin = new CountDownLatch(plan.size() - victims.size());
   }
 
   /** Every call must succeed. */
   void run() throws Exception {
     try (Rendezvous meeting = Rendezvous.create()) {
-      start(meeting, plan);
-      for (FutureTask<?> survivor : survivors) {
-        await(survivor);
-      }
+      start(meeting);
+      awaitSurvivors();
     }
-    victim.awaitIdle();
-    count();
+    for (Victim victim : victims) {
+      victim.awaitIdle();
+    }
   }
 
-  /** Every survivor must get an exception, and no wrong result before it. */
+  /** The join must fail on all, or the survivors must shrink and go on with right results. */
   void runAndKill(Random random) throws Exception {
-    long killed;
+    long killed = 0;
     try (Rendezvous meeting = Rendezvous.create()) {
-      start(meeting, plan.withoutEnd());
-      // From 0.2 to 200 ms, with each factor of ten as likely.
-      LockSupport.parkNanos((long) (2e5 * Math.pow(1000, random.nextDouble())));
-      killed = System.nanoTime();
-      victim.kill();
+      start(meeting);
+      for (Victim victim : victims) {
+        // A second kill falls into the shrink after the first, or around it.
+        pause(random, killed == 0 ? 200 : 20);
+        victim.kill();
+        killed = System.nanoTime();
+      }
       // A rank that dies before it calls the rendezvous is only late, until its launcher gives up.
-      for (int waited = 0; waited < 100 && !survivors.get(0).isDone(); waited++) {
-        MILLISECONDS.sleep(1);
-      }
+      yetToJoin.await(100, MILLISECONDS);
     }
+    try {
+      awaitSurvivors();
+      tally.countKills(victims.size(), NANOSECONDS.toMillis(System.nanoTime() - killed));
+    } catch (ExecutionException failure) {
+      for (FutureTask<?> survivor : survivors) {
+        requireFailedJoin(survivor);
+      }
+      tally.countKillInJoin();
+    }
+  }
+
+  /** The survivors must shrink and go on, and the victim, which is alive, must not. */
+  void runAndCut(Random random) throws Exception {
+    Victim victim = victims.get(0);
+    try (Rendezvous meeting = Rendezvous.create(victim.nearEndOfCable())) {
+      start(meeting);
+      if (!yetToJoin.await(HANG_SECONDS, SECONDS)) {
+        throw new AssertionError("a join hangs in " + plan);
+      }
+      victim.awaitJoin();
+    }
+    pause(random, 200);
+    victim.setCable("down");
+    long cut = System.nanoTime();
+    awaitSurvivors();
+    tally.countCut(NANOSECONDS.toMillis(System.nanoTime() - cut));
+    victim.setCable("up");
+    victim.awaitIdle();
+  }
+
+  /** From a thousandth of the longest to all of it, with each factor of ten as likely. */
+  private static void pause(Random random, int longestMillis) {
+    LockSupport.parkNanos((long) (1e3 * longestMillis * Math.pow(1000, random.nextDouble())));
+  }
+
+  private void start(Rendezvous meeting) {
+    Iterator<Victim> idle = victims.iterator();
+    for (int rank = 0; rank < plan.size(); rank++) {
+      if (plan.isVictim(rank)) {
+        idle.next().play(meeting, plan, rank);
+        continue;
+      }
+      int mine = rank;
+      FutureTask<?> survivor = new FutureTask<>(() -> survive(meeting, mine), null);
+      survivors.add(survivor);
+      Thread thread = new Thread(survivor, "rank " + rank);
+      thread.setDaemon(true);
+      thread.start();
+    }
+  }
+
+  private void survive(Rendezvous meeting, int rank) {
+    Communicator world = plan.join(meeting, rank);
+    yetToJoin.countDown();
+    Player.play(world, plan, callsOfAll::incrementAndGet);
+  }
+
+  private void awaitSurvivors() throws ExecutionException, InterruptedException {
     for (FutureTask<?> survivor : survivors) {
-      try {
-        await(survivor);
-        throw new AssertionError("a rank did not notice the kill in " + plan);
-      } catch (ExecutionException failure) {
-        if (!(failure.getCause() instanceof CollectiveException)) {
-          throw failure;
-        }
-      }
+      await(survivor);
     }
-    long millis = NANOSECONDS.toMillis(System.nanoTime() - killed);
-    tally.slowestFailureMillis = Math.max(tally.slowestFailureMillis, millis);
-    if (joined.get() == 0) {
-      tally.killsInJoins++;
-    } else {
-      tally.killsInCalls++;
-    }
-    count();
+    tally.countLifetime(callsOfAll.get() / survivors.size());
   }
 
-  private void start(Rendezvous meeting, Plan agreed) {
-    victim.play(meeting, agreed);
-    for (int rank = 0; rank < agreed.size(); rank++) {
-      if (rank != agreed.victim()) {
-        int mine = rank;
-        FutureTask<?> survivor = new FutureTask<>(() -> survive(meeting, agreed, mine), null);
-        survivors.add(survivor);
-        Thread thread = new Thread(survivor, "rank " + rank);
-        thread.setDaemon(true);
-        thread.start();
+  private void requireFailedJoin(FutureTask<?> survivor) throws Exception {
+    try {
+      await(survivor);
+    } catch (ExecutionException failure) {
+      if (failure.getCause() instanceof CollectiveException
+          && yetToJoin.getCount() == survivors.size()) {
+        return;
       }
-    }
-  }
-
-  private void survive(Rendezvous meeting, Plan agreed, int rank) {
-    try (Communicator world = agreed.join(meeting, rank)) {
-      joined.incrementAndGet();
-      Calls.make(world, agreed, callsOfAll::incrementAndGet);
+      throw new AssertionError("a survivor failed in " + plan, failure);
     }
   }
 
@@ -107,10 +143,5 @@ final class Lifetime {
     } catch (TimeoutException hang) {
       throw new AssertionError("a rank hangs in " + plan, hang);
     }
-  }
-
-  private void count() {
-    tally.collectives += callsOfAll.get() / survivors.size();
-    tally.lifetimes++;
   }
 }

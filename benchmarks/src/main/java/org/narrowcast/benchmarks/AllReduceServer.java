@@ -7,8 +7,8 @@ import org.narrowcast.Tensor;
 import org.narrowcast.collective.Communicator;
 
 /**
- * One rank that times {@code allreduce TYPE [wide|WIRE]}. It has the loop of {@code
- * peers/allreduce.cc} and not JMH, whose threads would take the other ranks' cores.
+ * One rank that times {@code allreduce TYPE [wide|WIRE]} or {@code broadcast TYPE}. It has the loop
+ * of {@code peers/allreduce.cc} and not JMH, whose threads would take the other ranks' cores.
  */
 public final class AllReduceServer {
   private AllReduceServer() {}
@@ -28,7 +28,10 @@ public final class AllReduceServer {
         option.equals("default") || option.equals("wide")
             ? Workloads.sumIn(option)
             : Reduction.sum().wire(Quantization.parse(option));
-    Runnable call = () -> world.allReduce(input, output, sum);
+    Runnable call =
+        job.word(0).equals("broadcast")
+            ? () -> world.broadcast(input, output, 0)
+            : () -> world.allReduce(input, output, sum);
     return (quantity, calls) -> {
       repeat(call, calls / 8); // The ranks have slept since their last turn.
       world.barrier();
