@@ -16,7 +16,11 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN")
 
 find_package(Threads REQUIRED)
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
-set(OPENSSL_USE_STATIC_LIBS ON)
+# Some distributions have no archive. A build there runs only where their OpenSSL is installed.
+find_library(OPENSSL_ARCHIVE libssl.a)
+if(OPENSSL_ARCHIVE)
+  set(OPENSSL_USE_STATIC_LIBS ON)
+endif()
 find_package(OpenSSL 3.0 REQUIRED)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")

@@ -29,10 +29,8 @@ class ControlPost final : public Agreement::Post {
     const Control::Presence presence = control_.presence(rank);
     if (presence == Control::Presence::kCutOff) return Standing::kCutOff;
     if (presence != Control::Presence::kPresent) return Standing::kExited;
-    if (reach == Control::Reach::kRefused) {
-      return directory_.is_remote(rank) ? Standing::kRefusing : Standing::kExited;
-    }
-    return reach == Control::Reach::kFailed ? Standing::kCutOff : Standing::kPresent;
+    if (reach != Control::Reach::kRefused) return Standing::kPresent;
+    return directory_.is_remote(rank) ? Standing::kRefusing : Standing::kExited;
   }
 
   std::optional<Ballot> conclusion_of(int rank) override {

@@ -60,6 +60,7 @@ void turn_away(Accepted caller, uint64_t epoch, const std::vector<Notice>& notic
 
 Connector::Connector(const Directory& directory, Listener listener, SlotBytes slot_bytes)
     : directory_(directory),
+      host_watch_(directory.network().host_timeout),
       listener_(std::move(listener)),
       slot_bytes_(std::move(slot_bytes)),
       is_linked_(directory.size()) {}
@@ -79,6 +80,13 @@ std::vector<int> Connector::silent_since(os::Clock::time_point time) const {
     if (call.heard < time && directory_.is_remote(call.peer)) peers.push_back(call.peer);
   }
   return peers;
+}
+
+bool Connector::is_unanswered_since(int peer, os::Clock::time_point time) const {
+  return std::any_of(calls_.begin(), calls_.end(), [&](const Call& call) {
+    return call.peer == peer && call.purpose == Purpose::kControl && call.first_tried < time &&
+           !call.socket();
+  });
 }
 
 bool Connector::is_calling(int peer, Purpose purpose) const {
@@ -108,7 +116,11 @@ bool Connector::advance(Call& call) {
   if (call.purpose == Purpose::kData && is_linked_[call.peer] && !call.stream && !call.dialer) {
     return true;
   }
-  if (call.stream || (call.dialer && call.dialer->is_connected())) call.heard = os::Clock::now();
+  const os::Clock::time_point now = os::Clock::now();
+  call.first_tried = std::min(call.first_tried, now);
+  if (call.socket() && directory_.is_remote(call.peer)) {
+    call.heard = std::max(call.heard, now - os::silence_of(call.socket()));
+  }
   Outcome failure{call.peer, call.purpose, true, nullptr, {}, Fault::kOther};
   try {
     return try_to_advance(call);
@@ -133,7 +145,12 @@ bool Connector::try_to_advance(Call& call) {
     if (os::Clock::now() < call.start) return false;
     if (!call.dialer) {
       const Caller self{directory_.rank(), call.purpose, directory_.network().epoch};
-      call.dialer = directory_.dialer_to(call.peer, Introduction::of(self));
+      call.dialer = directory_.dialer_to(
+          call.peer,
+          [this, self, is_remote = directory_.is_remote(call.peer)](const os::Descriptor& socket) {
+            if (is_remote) host_watch_.probe(socket);
+            return Introduction::of(self);
+          });
     }
     call.stream = call.dialer->advance();
     if (!call.stream) return false;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "net/directory.h"
+#include "net/host_watch.h"
 #include "net/link.h"
 #include "net/notices.h"
 
@@ -60,6 +61,9 @@ class Connector {
   /// The peers whose hosts have left a call unanswered since before this time.
   std::vector<int> silent_since(os::Clock::time_point time) const;
 
+  /// Whether a call for control was first tried before this time, and is not connected.
+  bool is_unanswered_since(int peer, os::Clock::time_point time) const;
+
   /// Throws if this process has run out of descriptors or memory.
   std::vector<Outcome> advance();
 
@@ -79,6 +83,9 @@ class Connector {
     os::Clock::time_point start = os::Clock::now();
     /// When the peer's host last gave a sign of life.
     os::Clock::time_point heard = start;
+    os::Clock::time_point first_tried = os::Clock::time_point::max();
+
+    const os::Descriptor& socket() const { return dialer ? dialer->socket() : stream.socket(); }
 
     void repeat_soon() {
       dialer.reset();
@@ -97,6 +104,7 @@ class Connector {
                bool is_own_call);
 
   const Directory& directory_;
+  HostWatch host_watch_;
   Listener listener_;
   SlotBytes slot_bytes_;
   std::list<Call> calls_;

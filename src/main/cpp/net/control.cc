@@ -57,7 +57,15 @@ bool Control::is_watching(int peer) const {
 
 void Control::keep(int peer) {
   const std::lock_guard lock(mutex_);
-  if (!std::exchange(peers_[peer].is_kept, true)) work_.wake();
+  start_keeping(peer);
+}
+
+void Control::start_keeping(int peer) {
+  Peer& kept = peers_[peer];
+  if (std::exchange(kept.is_kept, true)) return;
+  // The error may have passed.
+  if (kept.reach == Reach::kFailed) kept.reach = Reach::kNoError;
+  work_.wake();
 }
 
 Link* Control::link_to(int peer) {
@@ -112,7 +120,7 @@ void Control::step() {
   Clock::duration longest = HostWatch::kPause;
   {
     const std::lock_guard lock(mutex_);
-    look_for_losses();
+    look_for_silence();
     ask_awaited();
     reach_next_in_ring();
     keep_in_touch();
@@ -134,10 +142,12 @@ void Control::step() {
       if (event++->revents != 0) hear(session);
     }
   }
+  const Clock::time_point looked = Clock::now();
   // Outside the lock, since it may resolve a name.
   std::vector<Connector::Outcome> outcomes = connector_.advance();
   const std::lock_guard lock(mutex_);
   for (Connector::Outcome& outcome : outcomes) take(std::move(outcome));
+  settle_doubts(looked);
 }
 
 void Control::call(int peer, Purpose purpose, bool outlasts_cuts) {
@@ -194,7 +204,7 @@ void Control::take(Connector::Outcome outcome) {
     Session& session = sessions_.back();
     if (outcome.is_own_call) session.stream.tell({Kind::kHello});
     for (const Notice& notice : spread_) session.stream.tell(notice);
-    session.settles_doubt = outcome.is_own_call && peer.doubt;
+    session.settles_doubt = outcome.is_own_call && peer.doubt != Doubt::kNone;
     if (session.settles_doubt) session.stream.tell({Kind::kAsk});
     if (outcome.peer == awaited_) next_question_ = Clock::now();
     // The handshake may have read the first notices already.
@@ -211,7 +221,12 @@ void Control::take_error(const Connector::Outcome& outcome) {
   if (outcome.fault == Fault::kTurnedAway) return;
   peer.reach = outcome.fault == Fault::kRefused ? Reach::kRefused : Reach::kFailed;
   peer.why_unreachable = outcome.error;
-  if (outcome.fault == Fault::kRefused && peer.doubt) record_loss(outcome.peer, Presence::kDead);
+  const bool is_doubted = peer.doubt != Doubt::kNone;
+  if (peer.reach == Reach::kRefused && is_doubted) record_loss(outcome.peer, Presence::kDead);
+  // The others must hear of it, or in a shrink they would wait for what this rank cannot say.
+  if (peer.reach == Reach::kFailed && (is_doubted || peer.is_kept)) {
+    record_cut(outcome.peer, directory_.describe_unreachable(outcome.peer, outcome.error));
+  }
 }
 
 void Control::hear(Session& session) {

@@ -141,9 +141,13 @@ class Control {
     bool is_over = false;
     /// Whether it was made to find out if the peer is alive.
     bool settles_doubt = false;
+    bool is_told_of_silence = false;
     /// When it was asked what has yet to be answered.
     std::optional<os::Clock::time_point> asked = std::nullopt;
   };
+
+  /// How a session has ended unannounced, while a new call finds out if the peer is alive.
+  enum class Doubt : uint8_t { kNone, kReset, kClosedInOrder };
 
   struct Peer {
     std::unique_ptr<Link> link;
@@ -155,9 +159,7 @@ class Control {
     bool is_being_called = false;
     bool is_watched = false;
     bool is_kept = false;
-    /// Set when a session has ended unannounced: the time at which the peer counts as dead, unless
-    /// a new call shows first that it is, or that it is not.
-    std::optional<os::Clock::time_point> doubt;
+    Doubt doubt = Doubt::kNone;
     std::optional<Notice> letter;
     /// The session that has been told the letter.
     const Session* carrier = nullptr;
@@ -179,6 +181,7 @@ class Control {
   void call(int peer, Purpose purpose, bool outlasts_cuts = true);
   /// Returns whether there were any.
   bool start_calls();
+  void start_keeping(int peer);
   void keep_in_touch();
   void take(Connector::Outcome outcome);
   void take_error(const Connector::Outcome& outcome);
@@ -190,10 +193,13 @@ class Control {
 
   void heed_loss(int teller, int rank, Presence presence);
   void heed_end(const Session& session);
-  void look_for_losses();
+  void settle_doubts(os::Clock::time_point looked);
+  void look_for_silence();
+  void warn_silent_sessions();
   void reach_next_in_ring();
   void record_failure(const std::string& cause, int leaver = kNobody);
   void record_loss(int rank, Presence presence);
+  void record_cut(int peer, const std::string& cause);
   void record_damage(int peer);
   void record_survival(int peer);
 

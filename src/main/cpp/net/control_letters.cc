@@ -9,7 +9,7 @@ void Control::post(int peer, int32_t shrink, std::string body) {
   Peer& addressee = peers_[peer];
   addressee.letter = Notice{Notice::Kind::kLetter, shrink, std::move(body)};
   addressee.carrier = nullptr;
-  addressee.is_kept = true;
+  start_keeping(peer);
   for (Session& session : sessions_) {
     if (session.peer == peer) hand_letter_to(session);
   }

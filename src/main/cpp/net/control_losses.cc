@@ -12,8 +12,8 @@ namespace {
 using os::Clock;
 using Kind = Notice::Kind;
 
-/// How long a peer whose connection was closed unannounced has to answer a new call. Its host may
-/// be gone with it, as a pod's address is, and then nothing refuses that call.
+/// How long the host of a peer that has closed its connection unannounced has to take or refuse a
+/// new call. It may be gone with the peer, as a pod's address is, and nobody should wait for it.
 constexpr std::chrono::milliseconds kTimeToShowLife{250};
 
 /// A cause may quote a user's text.
@@ -66,13 +66,18 @@ Control::Presence Control::presence(int peer) const {
 
 void Control::heed_loss(int teller, int rank, Presence presence) {
   // What a rank saw from the other side of a cut says nothing about this side.
-  Presence& of_teller = peers_[teller].presence;
-  if (!directory_.has_rank(rank) || of_teller == Presence::kCutOff) return;
+  if (!directory_.has_rank(rank) || known(teller).presence == Presence::kCutOff) return;
+  const bool is_from_afar = directory_.is_remote(teller);
   if (rank == directory_.rank()) {
-    // The teller has given this rank up, so in a shrink neither may wait for the other.
-    if (of_teller == Presence::kPresent) of_teller = Presence::kCutOff;
-    news_.wake();
-  } else if (presence == Presence::kDead || directory_.is_remote(rank)) {
+    // The teller has given this rank up, so in a shrink neither side may wait for the other.
+    for (const int lost :
+         is_from_afar ? directory_.ranks_on_host_of(teller) : std::vector{teller}) {
+      record_loss(lost, Presence::kCutOff);
+    }
+    record_failure(text(is_from_afar ? directory_.host_name_of(teller) : directory_.name_of(teller),
+                        " has lost contact with rank ", rank,
+                        ". Check the network between them, in both directions"));
+  } else if (presence == Presence::kDead || !is_from_afar || directory_.is_remote(rank)) {
     record_loss(rank, presence);
   }
 }
@@ -86,35 +91,56 @@ void Control::heed_end(const Session& session) {
   if (directory_.shares_memory(directory_.rank(), session.peer) || peer.reach == Reach::kRefused) {
     return record_loss(session.peer, Presence::kDead);
   }
-  const Clock::time_point verdict = os::was_closed_in_order(session.stream.socket())
-                                        ? Clock::now() + kTimeToShowLife
-                                        : Clock::time_point::max();
-  peer.doubt = std::min(verdict, peer.doubt.value_or(verdict));
+  const bool is_closed = os::was_closed_in_order(session.stream.socket());
+  peer.doubt = std::max(peer.doubt, is_closed ? Doubt::kClosedInOrder : Doubt::kReset);
   call(session.peer, Purpose::kControl);
 }
 
-void Control::look_for_losses() {
-  const Clock::time_point now = Clock::now();
-  for (auto& [rank, peer] : peers_) {
-    if (peer.doubt && now > *peer.doubt) record_loss(rank, Presence::kDead);
+void Control::settle_doubts(Clock::time_point looked) {
+  for (const auto& [rank, peer] : peers_) {
+    if (peer.doubt == Doubt::kClosedInOrder &&
+        connector_.is_unanswered_since(rank, looked - kTimeToShowLife)) {
+      record_cut(rank, text(directory_.name_of(rank), " has ended its connection to rank ",
+                            directory_.rank(), ", and takes no new one: it died, or is cut off"));
+    }
   }
+}
+
+void Control::look_for_silence() {
+  const Clock::time_point now = Clock::now();
   if (!host_watch_.is_due(now)) return;
   const Clock::time_point limit = host_watch_.look(now);
-  std::vector<int> silent = connector_.silent_since(limit);
-  for (const Session& session : sessions_) {
-    if (!session.is_over && directory_.is_remote(session.peer) &&
+  std::set<int> silent;
+  for (const int peer : connector_.silent_since(limit)) silent.insert(peer);
+  for (Session& session : sessions_) {
+    if (session.is_over || known(session.peer).presence == Presence::kCutOff) continue;
+    if (directory_.is_remote(session.peer) &&
         now - os::silence_of(session.stream.socket()) < limit) {
-      silent.push_back(session.peer);
+      silent.insert(session.peer);
+    } else if (now - session.stream.stuck_since() > directory_.network().host_timeout) {
+      session.is_over = true;
+      record_damage(session.peer);
     }
   }
   for (const int peer : silent) {
-    if (known(peer).presence == Presence::kCutOff) continue;
     for (const int rank : directory_.ranks_on_host_of(peer)) record_loss(rank, Presence::kCutOff);
   }
   if (silent.empty() || has_failed()) return;
-  record_failure(text(directory_.host_name_of(silent.front()), " has not answered rank ",
+  record_failure(text(directory_.host_name_of(*silent.begin()), " has not answered rank ",
                       directory_.rank(), " for ", os::in_seconds(directory_.network().host_timeout),
                       ". Check that host and the network, or raise NARROWCAST_HOST_TIMEOUT"));
+}
+
+// A host that can send but not receive finds all others silent, one after another. They must not
+// believe what it says of each other, so each first hears that it is given up itself.
+void Control::warn_silent_sessions() {
+  for (Session& session : sessions_) {
+    if (!session.is_told_of_silence && directory_.is_remote(session.peer) &&
+        host_watch_.is_nearly_lost(session.stream.socket())) {
+      session.is_told_of_silence = true;
+      session.stream.tell({Kind::kCutOff, session.peer});
+    }
+  }
 }
 
 // Ranks that have left can cut both the tree and the ring. But if each that has news tells the next
@@ -146,11 +172,18 @@ void Control::record_failure(const std::string& cause, int leaver) {
 
 void Control::record_loss(int rank, Presence presence) {
   Peer& peer = peers_[rank];
-  peer.doubt.reset();
+  peer.doubt = Doubt::kNone;
   if (peer.presence != Presence::kPresent) return;
   peer.presence = presence;
   if (presence == Presence::kDead && dead_peer_ == kNobody) dead_peer_ = rank;
+  if (presence == Presence::kCutOff) warn_silent_sessions();
   spread({presence == Presence::kDead ? Kind::kDied : Kind::kCutOff, rank});
+}
+
+void Control::record_cut(int peer, const std::string& cause) {
+  if (known(peer).presence != Presence::kPresent) return;
+  record_loss(peer, Presence::kCutOff);
+  record_failure(cause);
 }
 
 void Control::record_damage(int peer) {
@@ -158,7 +191,7 @@ void Control::record_damage(int peer) {
 }
 
 void Control::record_survival(int peer) {
-  if (!std::exchange(peers_[peer].doubt, std::nullopt)) return;
+  if (std::exchange(peers_[peer].doubt, Doubt::kNone) == Doubt::kNone) return;
   record_failure(directory_.describe_break(peer));
 }
 

@@ -65,7 +65,7 @@ void Control::ask_awaited() {
     const Peer& peer = peers_[session.peer];
     const bool is_lasting =
         (peer.is_watched && session.is_own_call == (session.peer < directory_.rank())) ||
-        (session.is_own_call && (peer.is_kept || peer.doubt));
+        (session.is_own_call && (peer.is_kept || peer.doubt != Doubt::kNone));
     if (session.peer == awaited_ && (is_lasting || session.is_own_call)) {
       if (to_awaited == nullptr) to_awaited = &session;
     } else if (session.is_own_call && !is_lasting &&

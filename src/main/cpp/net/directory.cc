@@ -98,6 +98,11 @@ std::string Directory::host_name_of(int peer) const {
               ")");
 }
 
+std::string Directory::describe_unreachable(int peer, const std::string& why) const {
+  return text("rank ", rank_, " cannot reach ", name_of(peer), " at ", place_of(peer), " (", why,
+              "): it has closed its communicator or died, or the network is in the way");
+}
+
 std::string Directory::describe_break(int peer) const {
   return text("the connection from rank ", rank_, " to ", name_of(peer),
               " broke. The fault is not in the program: check the network between them");
@@ -108,11 +113,10 @@ std::string Directory::place_of(int peer) const {
                                     : endpoint_of(peer).to_string();
 }
 
-Dialer Directory::dialer_to(int peer, const Introduction& introduction) const {
+Dialer Directory::dialer_to(int peer, Dialer::Introduce introduce) const {
   return {shares_memory(rank_, peer) ? std::vector{socket_of(contacts_[peer])}
                                      : os::Address::resolve(endpoint_of(peer)),
-          credentials_for(contacts_[peer], network_),
-          [introduction](const os::Descriptor&) { return introduction; }};
+          credentials_for(contacts_[peer], network_), std::move(introduce)};
 }
 
 }  // namespace narrowcast::net

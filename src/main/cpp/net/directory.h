@@ -103,11 +103,13 @@ class Directory {
   /// For messages: where this rank calls it.
   std::string place_of(int peer) const;
 
+  std::string describe_unreachable(int peer, const std::string& why) const;
+
   /// Says that a connection to the peer has ended, though the peer is alive.
   std::string describe_break(int peer) const;
 
   /// Throws if the peer's host name does not resolve.
-  Dialer dialer_to(int peer, const Introduction& introduction) const;
+  Dialer dialer_to(int peer, Dialer::Introduce introduce) const;
 
  private:
   os::Endpoint endpoint_of(int peer) const;

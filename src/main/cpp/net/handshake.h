@@ -95,8 +95,8 @@ class Dialer {
   /// What to wait for, but no longer than a nap, before advancing again.
   pollfd event() const;
 
-  /// Whether the listener's kernel has taken the call.
-  bool is_connected() const { return static_cast<bool>(attempt_.stream); }
+  /// Empty until the listener's kernel has taken the call.
+  const os::Descriptor& socket() const { return attempt_.stream.socket(); }
 
   /// Of the stream that `advance` has returned.
   Protection protection() const { return static_cast<Protection>(attempt_.answer); }

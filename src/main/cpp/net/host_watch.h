@@ -14,8 +14,9 @@ class HostWatch {
   /// The longest time between two looks of a thread that runs.
   static constexpr std::chrono::milliseconds kPause{250};
 
+  /// The rest of the timeout is for the next look, and for the news to spread.
   explicit HostWatch(os::Clock::duration timeout)
-      : timeout_(timeout),
+      : longest_silence_(timeout - 2 * kPause),
         probe_interval_(std::max(std::chrono::floor<std::chrono::seconds>(timeout / 15),
                                  std::chrono::seconds(1))) {}
 
@@ -31,12 +32,17 @@ class HostWatch {
     if (now - std::exchange(last_look_, now) > 4 * kPause) {
       excused_until_ = now + 2 * probe_interval_;
     }
-    // The rest of the timeout is for the next look, and for the news to spread.
-    return now < excused_until_ ? os::Clock::time_point::min() : now - (timeout_ - 2 * kPause);
+    return now < excused_until_ ? os::Clock::time_point::min() : now - longest_silence_;
+  }
+
+  /// Whether a connection may have been cut together with one that has just been silent for too
+  /// long. Their last probes can be an interval apart.
+  bool is_nearly_lost(const os::Descriptor& socket) const {
+    return os::silence_of(socket) > longest_silence_ - probe_interval_ - kPause;
   }
 
  private:
-  os::Clock::duration timeout_;
+  os::Clock::duration longest_silence_;
   std::chrono::seconds probe_interval_;
   os::Clock::time_point last_look_ = os::Clock::now();
   os::Clock::time_point excused_until_;

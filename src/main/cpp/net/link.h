@@ -86,7 +86,8 @@ class Link {
 
   Counter frames_sent;
   Counter frames_received;
-  // The bytes that have passed the socket of a link over TCP.
+  // For a link over TCP: the bytes that it has written, up to a record's end, and those that it has
+  // read and made sense of. If the peer's first stays ahead of this end's second, some are lost.
   Counter bytes_written;
   Counter bytes_read;
 };

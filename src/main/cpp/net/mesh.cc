@@ -287,10 +287,7 @@ void Mesh::fail_for_loss(int peer) {
   }
   check_health();
   if (control_.reach(peer) == Control::Reach::kNoError) fail_all(directory_.describe_break(peer));
-  fail_all(text("rank ", rank(), " cannot reach ", name, " at ", directory_.place_of(peer), " (",
-                control_.why_unreachable(peer),
-                "): it has closed its communicator or died, or the network is in the way"),
-           peer);
+  fail_all(directory_.describe_unreachable(peer, control_.why_unreachable(peer)), peer);
 }
 
 void Mesh::fail_for_timeout(int awaited, const std::optional<Wait>& theirs) {

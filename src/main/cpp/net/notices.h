@@ -64,7 +64,11 @@ class NoticeStream {
                                             ? stream_.read_some({bytes.data(), bytes.size()})
                                             : std::nullopt;
       has_ended_ = !got;
-      if (got.value_or(0) == 0) return std::nullopt;
+      if (got.value_or(0) == 0) {
+        stuck_since_ = stream_.has_unread() ? std::min(stuck_since_, os::Clock::now()) : kNever;
+        return std::nullopt;
+      }
+      stuck_since_ = kNever;
       unread_.append(bytes.data(), got.value_or(0));
     }
   }
@@ -74,7 +78,12 @@ class NoticeStream {
   bool is_damaged() const { return stream_.is_damaged(); }
   pollfd event() const { return stream_.event(); }
 
+  /// Since when a record has been waiting for its end, which a damaged size puts off for ever.
+  os::Clock::time_point stuck_since() const { return stuck_since_; }
+
  private:
+  static constexpr os::Clock::time_point kNever = os::Clock::time_point::max();
+
   struct Prefix {
     Notice::Kind kind;
     int32_t subject;
@@ -84,6 +93,7 @@ class NoticeStream {
   Stream stream_;
   std::string unread_;
   bool has_ended_ = false;
+  os::Clock::time_point stuck_since_ = kNever;
 };
 
 }  // namespace narrowcast::net

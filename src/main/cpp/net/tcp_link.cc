@@ -138,8 +138,9 @@ class TcpLink final : public Link {
   }
 
   void count_bytes() {
-    bytes_written.set(stream_.bytes_written());
-    bytes_read.set(stream_.bytes_read());
+    if (!stream_.has_unsent()) bytes_written.set(stream_.bytes_written());
+    // At least the last byte of a record that waits for its end has made no sense yet.
+    bytes_read.set(stream_.bytes_read() - (stream_.has_unread() ? 1 : 0));
   }
 
   Stream stream_;

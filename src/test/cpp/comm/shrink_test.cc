@@ -90,7 +90,7 @@ TEST_P(Shrinks, ARankThatWasLeftOutIsToldSoAfterTheOthersHaveClosedItsCommunicat
     on({0, 1, 2, 3}, [](Owner& rank) { rank = rank->shrink({}, {}); });
   }
   EXPECT_EQ(ranks[0]->size(), 4);
-  EXPECT_SAYS(error_of([&] { ranks[4]->shrink({}, {}); }), "have gone on without it");
+  EXPECT_SAYS(error_of([&] { ranks[4]->shrink({}, {}); }), "it takes a majority");
   EXPECT_SAYS(error_of([&] { ranks[4]->shrink({}, {}); }), "an earlier shrink failed");
 }
 

@@ -119,6 +119,23 @@ TEST_P(Transit, SpoiledDataFailsBothRanksAndBlamesTheLink) {
   }
 }
 
+TEST_P(Transit, ARecordThatIsMadeToLookLongerBlamesTheLink) {
+  // Where a TLS record, and one with checksums, has the second lowest byte of its size.
+  const size_t size_byte = GetParam() == Encryption::kOff ? 1 : 3;
+  for (const int connection : {kData, kControl}) {
+    std::atomic<bool> is_armed{false};
+    Pair pair(GetParam(), [&](Proxy::Passage& passage) {
+      if (passage.connection == connection && passage.is_from_caller && is_armed.exchange(false)) {
+        passage.bytes[size_byte] ^= 0x20;
+      }
+    });
+    is_armed = true;
+    EXPECT_SAYS(connection == kData ? pair.echo({1, 2, 3})[0]
+                                    : error_of([&] { receive(*pair.ranks[1], 0); }),
+                kBlame);
+  }
+}
+
 TEST_P(Transit, AWholeFrameThatIsDroppedOrReplayedBlamesTheLink) {
   for (const int copies : {0, 2}) {
     std::atomic<bool> is_armed{false};
@@ -157,6 +174,8 @@ TEST_P(Transit, AConnectionThatIsEndedOnTheWayIsNobodysDeath) {
   std::atomic<bool> is_armed{false};
   Pair pair(GetParam(), [&](Proxy::Passage& passage) {
     passage.cuts = passage.connection == kControl && is_armed;
+    // The new call takes far longer than a refusal would.
+    if (passage.connection > kData) std::this_thread::sleep_for(40ms);
   });
   is_armed = true;
   try {

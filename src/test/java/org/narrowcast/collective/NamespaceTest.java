@@ -5,8 +5,10 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.IntFunction;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -50,7 +52,7 @@ class NamespaceTest {
   })
   void hostsMixTransportsAndACutCableEndsAtTheTimeout(String address, String near, String far)
       throws Exception {
-    try (Job job = start(address, near, far, 15)) {
+    try (Job job = start(address, near, far, hostTimeout(15))) {
       job.all("join 60");
       job.all("sum 1000003");
       job.tell("shared", 0, 2);
@@ -85,7 +87,7 @@ class NamespaceTest {
       // What the first host sends now goes to an address that nobody has.
       ip(0, "neighbour replace 10.9.0.2 lladdr 02:00:00:00:00:01 nud permanent dev cable");
       long since = System.currentTimeMillis();
-      job.expectFailure(new int[] {0, 1}, since, 4000, "has not answered", "for 4 s");
+      job.expectFailure(new int[] {0, 1}, since, 4000, "the host of rank 2 (10.9.0.2)");
       job.expectFailure(new int[] {2}, since, 4000, "the host of ranks 0, 1 (10.9.0.1)");
 
       job.shrinkTo("[0, 1]", 0, 1);
@@ -114,35 +116,49 @@ class NamespaceTest {
     }
   }
 
+  @Test
+  void theOthersDoNotBelieveWhatAHostThatHearsNothingSaysOfThem() throws Exception {
+    // Three hosts, of which the deaf one is the first to lose patience.
+    IntFunction<Map<String, String>> settings =
+        rank ->
+            Map.of(
+                "NARROWCAST_HOST_ID", "" + rank, "NARROWCAST_HOST_TIMEOUT", rank < 2 ? "9" : "3");
+    try (Job job = start("10.9.0.%d/24", "10.9.0.1:29500", "10.9.0.1:29500", settings)) {
+      job.all("join 600");
+      ip(0, "neighbour replace 10.9.0.2 lladdr 02:00:00:00:00:01 nud permanent dev cable");
+      job.tell("receive 1", 0);
+      long since = job.tell("receive 2", 1);
+      job.expectFailure(new int[] {0, 1}, since, 9000, "the host of rank 2", "Lost: [2]");
+      job.shrinkTo("[0, 1]", 0, 1);
+    }
+  }
+
+  private static IntFunction<Map<String, String>> hostTimeout(int seconds) {
+    return rank -> Map.of("NARROWCAST_HOST_TIMEOUT", "" + seconds);
+  }
+
   private Job start(int hostTimeout) throws Exception {
-    return start("10.9.0.%d/24", "10.9.0.1:29500", "10.9.0.1:29500", hostTimeout);
+    return start("10.9.0.%d/24", "10.9.0.1:29500", "10.9.0.1:29500", hostTimeout(hostTimeout));
   }
 
   /** Starts two ranks on the first host and one on the second. */
-  private Job start(String address, String near, String far, int hostTimeout) throws Exception {
+  private Job start(
+      String address, String near, String far, IntFunction<Map<String, String>> settings)
+      throws Exception {
     for (int host = 0; host < 2; host++) {
       String command = "ip -n %s%d address add %s dev cable";
       assumeTrue(Job.succeeds(command.formatted(PREFIX, host, address.formatted(host + 1))));
     }
     Job job = new Job();
     for (int rank = 0; rank < 3; rank++) {
-      job.start(
-          List.of("ip", "netns", "exec", PREFIX + rank / 2),
-          Map.of(
-              "NARROWCAST_RANK",
-              "" + rank,
-              "NARROWCAST_SIZE",
-              "3",
-              "NARROWCAST_RENDEZVOUS",
-              rank < 2 ? near : far,
-              "NARROWCAST_HOST_TIMEOUT",
-              "" + hostTimeout,
-              "NARROWCAST_LOG",
-              "transport=info",
-              "NARROWCAST_LOG_FILE",
-              folder.resolve("log " + rank).toString(),
-              "NARROWCAST_TOKEN",
-              "open sesame"));
+      Map<String, String> variables = new HashMap<>(settings.apply(rank));
+      variables.put("NARROWCAST_RANK", "" + rank);
+      variables.put("NARROWCAST_SIZE", "3");
+      variables.put("NARROWCAST_RENDEZVOUS", rank < 2 ? near : far);
+      variables.put("NARROWCAST_TOKEN", "open sesame");
+      variables.put("NARROWCAST_LOG", "transport=info");
+      variables.put("NARROWCAST_LOG_FILE", folder.resolve("log " + rank).toString());
+      job.start(List.of("ip", "netns", "exec", PREFIX + rank / 2), variables);
     }
     job.expectOk(0, 1, 2);
     return job;
