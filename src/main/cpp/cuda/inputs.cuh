@@ -20,6 +20,10 @@ struct Inputs {
   }
 };
 
+/// The addresses travel as kernels' parameters, which a graph keeps. A copy that was captured would
+/// read the host's array when it is long gone.
+void fill_table(const void* const* addresses, int count, const void** table, cudaStream_t stream);
+
 /// Builds `Inputs` for kernels that are launched on `stream` while it lives.
 class InputTable {
  public:
@@ -30,8 +34,7 @@ class InputTable {
       std::copy_n(addresses, count, inputs_.addresses);
       return;
     }
-    refuse_capture(stream, text("a reduction of more than ", Inputs::kInline, " inputs").c_str());
-    queue_copy(addresses, table_.data(), count * sizeof *addresses, stream);
+    fill_table(addresses, count, table_.data(), stream);
   }
 
   const Inputs& inputs() const { return inputs_; }

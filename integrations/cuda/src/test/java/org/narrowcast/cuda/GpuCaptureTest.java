@@ -15,9 +15,9 @@ import static org.narrowcast.DataType.INT64;
 import static org.narrowcast.cuda.CudaTest.GPU;
 
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.List;
 import java.util.Random;
+import java.util.stream.IntStream;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.bytedeco.cuda.cudart.CUgraphExec_st;
 import org.bytedeco.cuda.cudart.CUgraph_st;
@@ -69,6 +69,24 @@ class GpuCaptureTest {
     }
   }
 
+  /** A collective of so many ranks has such a reduction in it. */
+  @Test
+  void aReductionOfHundredsOfInputsReplays() {
+    try (CudaStream stream = CudaStream.create(GPU);
+        CudaStream.Scope unused = stream.use();
+        Tensor data = Tensor.zeros(FLOAT32, GPU, 300);
+        Tensor sum = Tensor.zeros(FLOAT32, GPU, 1)) {
+      List<Tensor> inputs = IntStream.range(0, 300).mapToObj(i -> data.slice(i, i + 1L)).toList();
+      try (Graph graph = new Graph(stream, () -> Reduction.sum().apply(inputs, sum))) {
+        for (int first = 0; first < 2; first++) {
+          data.copyFrom(IntStream.range(first, first + 300).asDoubleStream().toArray());
+          graph.replay();
+          assertThat(sum.toFloatArray()).containsExactly(299 * 150 + 300 * first);
+        }
+      }
+    }
+  }
+
   @Test
   void whatAGraphCannotHoldIsRefusedAndTheCaptureGoesOn() {
     try (CudaStream stream = CudaStream.create(GPU);
@@ -81,7 +99,6 @@ class GpuCaptureTest {
           List.of(
               () -> Tensors.sum(data),
               () -> Tensors.histogram(data, counts, 0, 5),
-              () -> Reduction.sum().apply(Collections.nCopies(65, sum), sum),
               () -> data.toFloatArray(),
               stream::synchronize);
       Runnable work =
