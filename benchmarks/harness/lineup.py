@@ -9,7 +9,17 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from .contenders import Contender, Program, Server, Session
-from .workshop import BENCHMARKS, CORES, ROOT, Workshop, cpu_field, java, require, require_gpu
+from .workshop import (
+    BENCHMARKS,
+    CORES,
+    ROOT,
+    Workshop,
+    cpu_field,
+    gpu_count,
+    java,
+    require,
+    require_gpu,
+)
 
 PACKAGE = "org.narrowcast.benchmarks."
 MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root"]
@@ -116,6 +126,8 @@ class GpuRanks(Contender):
         bench = [*cli, *f"bench allreduce --device cuda --json {self.options}".split()]
         if not self.needs_nccl:
             return _BenchProgram(bench)
+        if gpu_count() > 1:
+            return _BenchProgram([*bench, "-np", "2"])
         # NCCL accepts two ranks on one GPU only if it takes them for two hosts.
         apart = "NCCL_HOSTID=rank$NARROWCAST_RANK NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1"
         return _BenchProgram(

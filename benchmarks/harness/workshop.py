@@ -28,6 +28,11 @@ def require_gpu() -> None:
     require(Path("/dev/nvidiactl").exists(), "a GPU")
 
 
+def gpu_count() -> int:
+    listing = subprocess.run(["nvidia-smi", "--list-gpus"], check=True, capture_output=True)
+    return len(listing.stdout.splitlines())
+
+
 def cpu_field(name: str) -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     return next((line.partition(":")[2].strip() for line in lines if line.startswith(name)), "")

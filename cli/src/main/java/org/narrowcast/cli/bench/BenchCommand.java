@@ -40,7 +40,8 @@ import picocli.CommandLine.Spec;
           + " busbw scales that to what each rank's link must carry. Without -np, this process is"
           + " one rank of its launcher's job. On a GPU the calls are queued back to back, and min and"
           + " max are the ranks' means; copy and launch are the times of a plain copy of the size"
-          + " and of a one-element kernel, queued alike by all ranks."
+          + " and of a one-element kernel, queued alike by all ranks. --device cuda puts rank r on GPU r modulo"
+          + " their count, and cuda:N puts all on one."
     },
     footer = {
       "  narrowcast bench allreduce -np 4 -b 8 -e 64M -d e4m3b15",
@@ -144,15 +145,16 @@ public final class BenchCommand implements Callable<Integer> {
   }
 
   private void runRank(Communicator.Builder builder, Reduction reduction, List<Long> sizes) {
-    Device where = device.get();
-    try (CudaStream stream = where.isCuda() ? CudaStream.create(where) : null;
-        CudaStream.Scope unused = stream == null ? null : stream.use();
-        Communicator world = communicator.configure(builder).device(where).open()) {
+    try (Communicator world = communicator.configure(builder).open()) {
       requireRoot(world.size());
       if (world.size() == 1 && ranks == 0) {
         spec.commandLine().getErr().println("narrowcast: this is one rank alone; add -np N.");
       }
-      measure(new BenchTrial(world, collective, type, reduction, root, stream), sizes);
+      Device where = device.of(world.rank());
+      try (CudaStream stream = where.isCuda() ? CudaStream.create(where) : null;
+          CudaStream.Scope unused = stream == null ? null : stream.use()) {
+        measure(new BenchTrial(world, collective, type, reduction, root, stream), sizes);
+      }
     }
   }
 
