@@ -16,6 +16,15 @@ Collective read_collective(int32_t number) {
   return static_cast<Collective>(number);
 }
 
+collective::DeviceEngine& engine_of(const Communicator::Turn& turn) {
+  collective::DeviceEngine* engine = turn->engine();
+  if (engine == nullptr) {
+    fail(NCAST_INVALID_STATE,
+         "the communicator is on no GPU yet; call ncast_comm_open_device first");
+  }
+  return *engine;
+}
+
 }  // namespace
 
 ncast_status ncast_comm_open_device(ncast_comm* comm, int32_t device, ncast_nccl_comm nccl_comm) {
@@ -23,6 +32,18 @@ ncast_status ncast_comm_open_device(ncast_comm* comm, int32_t device, ncast_nccl
     if (device < 0) fail(NCAST_INVALID_ARGUMENT, "the device is ", device, ", which is no GPU");
     take_turn(comm)->open_device(device, nccl_comm);
   });
+}
+
+ncast_status ncast_comm_limit_blocks(ncast_comm* comm, int32_t most_blocks) {
+  return guard([&] {
+    if (most_blocks < 0)
+      fail(NCAST_INVALID_ARGUMENT, "a kernel cannot have ", most_blocks, " blocks");
+    engine_of(take_turn(comm)).limit_blocks(most_blocks);
+  });
+}
+
+ncast_status ncast_comm_register(ncast_comm* comm, const void* data) {
+  return guard([&] { engine_of(take_turn(comm)).share(data); });
 }
 
 ncast_status ncast_comm_algorithm_name(ncast_comm* comm, int32_t collective, int32_t device,

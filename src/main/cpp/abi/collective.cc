@@ -146,6 +146,10 @@ ncast_status ncast_comm_query(const ncast_comm* comm, ncast_comm_state* state) {
     known.bytes_sent = communicator.traffic().bytes_sent.get();
     known.bytes_received = communicator.traffic().bytes_received.get();
     known.nanoseconds_waited = communicator.mesh().nanoseconds_waited();
+    if (const collective::DeviceEngine* engine = communicator.engine()) {
+      known.uses_nccl = engine->uses_nccl() ? 1 : 0;
+      known.zero_copy_calls = engine->zero_copy_calls();
+    }
     std::memcpy(state, &known, std::min<size_t>(known.size, sizeof known));
   });
 }
@@ -157,6 +161,36 @@ ncast_status ncast_comm_run(ncast_comm* comm, const ncast_request* request) {
     const bool has_key = pack_request(required(request, "the request"), key);
     if (has_key && turn->run_again(key, read_options(request->caller, "the caller"))) return;
     turn->run(read_request(request, turn->rank(), turn->size()), has_key ? &key : nullptr);
+  });
+}
+
+ncast_status ncast_comm_run_group(ncast_comm* comm, const ncast_request* const* requests,
+                                  int32_t request_count) {
+  return guard([&] {
+    const Communicator::Turn turn = take_turn(comm);
+    if (request_count < 0) {
+      fail(NCAST_INVALID_ARGUMENT, "a group cannot have ", request_count, " requests");
+    }
+    const auto launch_deferred = [&] {
+      if (turn->engine() != nullptr) turn->engine()->launch_deferred();
+    };
+    try {
+      for (int i = 0; i < request_count; ++i) {
+        const collective::Request request = read_request(
+            (&required(requests, "the array of requests"))[i], turn->rank(), turn->size());
+        // A call on the host may wait for peers that wait for the GPU.
+        if (request.device == NCAST_CPU) {
+          launch_deferred();
+        } else if (turn->engine() != nullptr) {
+          turn->engine()->let_next_call_wait();
+        }
+        turn->run(request);
+      }
+    } catch (...) {
+      launch_deferred();
+      throw;
+    }
+    launch_deferred();
   });
 }
 

@@ -90,8 +90,7 @@ Arithmetic plan_wire(const Request& request, const Scheme& wire, const Topology&
       plan_cast(*request.output_format, kFloat32, {}, device),
       std::nullopt,
       std::nullopt};
-  if (device == NCAST_CPU && topology.host_count > 1 &&
-      request.reduction.accumulate == Accumulate::kDefault) {
+  if (topology.host_count > 1 && request.reduction.accumulate == Accumulate::kDefault) {
     plan_hosts(plan, request, topology, rank);
   }
   const int64_t block = plan.block();
@@ -112,7 +111,7 @@ Arithmetic plan_arithmetic(const Request& request, const Topology& topology, int
   Arithmetic arithmetic;
   arithmetic.plain =
       plan_reduction(input, output, topology.size(), request.reduction, request.device);
-  if (request.device == NCAST_CPU) {
+  if (request.device == NCAST_CPU || topology.host_count > 1) {
     arithmetic.partial = plan_partials(input, output, topology.size(), request.reduction);
   }
   if (arithmetic.partial && topology.host_count == 1) {

@@ -3,18 +3,8 @@
 #include <utility>
 
 #include "codec/partial.h"
-#include "cpu/float_environment.h"
 
 namespace narrowcast::collective {
-namespace {
-
-void scale(float* values, int64_t count, float factor) {
-  if (factor == 1) return;
-  const cpu::FloatEnvironment environment;
-  for (int64_t i = 0; i < count; ++i) values[i] *= factor;
-}
-
-}  // namespace
 
 Codec::Codec(const Request& request, const Arithmetic& arithmetic, const Site& site,
              const Processor& processor, CodecWorkspace& workspace, int64_t longest,
@@ -30,7 +20,7 @@ Codec::Codec(const Request& request, const Arithmetic& arithmetic, const Site& s
 int64_t Codec::bytes_of_coded(Form form, int64_t count) const {
   // A barrier's frames are empty, and it has no arithmetic.
   if (count == 0) return 0;
-  return is_partial(form) ? greatest_partial_bytes(plan_of(form), count)
+  return is_partial(form) ? processor_.partials.frame_bytes(plan_of(form), count)
                           : wire_.value().frame_bytes(count);
 }
 
@@ -61,8 +51,8 @@ void Codec::reduce(Frames sources, Range range, std::byte* output) {
   Execution execution = processor_.execution;
   execution.first_index = request_.reduction.cast.first_index + range.begin;
   if (sources.count != site_.rank_count) {
-    return finish_partials(plan_of(Form::kPartial), sources, range.count(), output,
-                           execution.first_index);
+    return processor_.partials.finish(plan_of(Form::kPartial), sources, range.count(), output,
+                                      execution.first_index);
   }
   workspace_.inputs.resize(sources.count);
   for (int k = 0; k < sources.count; ++k) workspace_.inputs[k] = sources.first[k].data;
@@ -74,7 +64,7 @@ void Codec::encode(const Wire& wire, Frames sources, Range range, std::byte* fra
   if (!site_.quantizing_host) {
     return wire.encode(wire.widen(sources.first->data, range), range, site_.rank, frame);
   }
-  finish_partials(plan_of(Form::kPartial), sources, range.count(), wire.values(), 0);
+  processor_.partials.finish(plan_of(Form::kPartial), sources, range.count(), wire.values(), 0);
   wire.encode(wire.values(), range, *site_.quantizing_host, frame);
 }
 
@@ -89,8 +79,8 @@ void Codec::fold_codes(const Wire& wire, Frames sources, Range range, std::byte*
   }
   const PartialPlan& among_hosts = plan_of(Form::kCodesPartial);
   float* const result = wire.values();
-  finish_partials(among_hosts, dequantize(sources, range), range.count(), result, 0);
-  scale(result, range.count(), static_cast<float>(plan.largest_host_divisor()));
+  processor_.partials.finish(among_hosts, dequantize(sources, range), range.count(), result, 0);
+  processor_.partials.scale(result, range.count(), static_cast<float>(plan.largest_host_divisor()));
   wire.encode_result(
       result, range,
       static_cast<float>(among_hosts.divisor) / static_cast<float>(plan.host_divisor(site_.rank)),
@@ -99,15 +89,15 @@ void Codec::fold_codes(const Wire& wire, Frames sources, Range range, std::byte*
 
 Frames Codec::dequantize(Frames sources, Range range) {
   const int64_t bytes = range.count() * int64_t{sizeof(float)};
-  std::byte* values = workspace_.dequantized.resize(sources.count * bytes);
+  std::byte* values = processor_.partials.room(sources.count * bytes);
   workspace_.frames.assign(sources.begin(), sources.end());
   for (Frame& frame : workspace_.frames) {
     if (is_partial(frame.form)) continue;
     wire_.value().dequantize(frame.data, range, reinterpret_cast<float*>(values));
     const WirePlan& plan = arithmetic_.wire.value();
-    scale(reinterpret_cast<float*>(values), range.count(),
-          static_cast<float>(plan.host_divisor(frame.sender)) /
-              static_cast<float>(plan.largest_host_divisor()));
+    processor_.partials.scale(reinterpret_cast<float*>(values), range.count(),
+                              static_cast<float>(plan.host_divisor(frame.sender)) /
+                                  static_cast<float>(plan.largest_host_divisor()));
     frame = {std::exchange(values, values + bytes), bytes, Form::kInput};
   }
   return {workspace_.frames.data(), sources.count};

@@ -13,7 +13,6 @@ struct CodecWorkspace {
   std::vector<const void*> inputs;
   std::vector<ScaledData> scaled_inputs;
   std::vector<Frame> frames;
-  ByteBuffer dequantized;
 };
 
 /// Takes a call's values from one form to the next. Nothing outside the codec knows a frame's
@@ -43,7 +42,7 @@ class Codec {
   /// For a form that is not partial. The target may be a source of its own size.
   void convert(Frames sources, Range range, Form form, std::byte* target);
 
-  /// For one that is. Only the CPU has these.
+  /// For one that is, on the CPU, where the frame's size depends on its values.
   void merge(Frames sources, Range range, Form form, ByteBuffer& target);
 
  private:

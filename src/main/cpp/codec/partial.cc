@@ -331,4 +331,10 @@ void finish_partials(const PartialPlan& plan, Frames sources, int64_t count, voi
   finish_sums(plan, sources, count * plan.finish.parts, output, first_index * plan.finish.parts);
 }
 
+void CpuPartials::scale(float* values, int64_t count, float factor) {
+  if (factor == 1) return;
+  const cpu::FloatEnvironment environment;
+  for (int64_t i = 0; i < count; ++i) values[i] *= factor;
+}
+
 }  // namespace narrowcast::collective

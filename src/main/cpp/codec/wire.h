@@ -4,6 +4,7 @@
 #include "codec/arithmetic.h"
 #include "codec/feedback.h"
 #include "codec/frame.h"
+#include "codec/partial_kernels.h"
 
 namespace narrowcast::collective {
 
@@ -12,6 +13,7 @@ struct Processor {
   Backend& backend;
   Execution execution;
   FeedbackKernels& feedback;
+  PartialKernels& partials;
   /// Of the codes within a frame, and of each part of the scratch.
   int64_t alignment;
 };

@@ -303,9 +303,7 @@ void Communicator::open_device(int device, void* nccl_comm, const ncast_caller& 
   if (engine_) {
     fail(NCAST_INVALID_STATE, "the communicator is already open on cuda:", engine_->device());
   }
-  const bool wants_nccl =
-      nccl_comm != nullptr || mesh_->directory().network().transport == net::Transport::kNccl;
-  engine_ = open_device_engine(*this, {device, open_communicators, wants_nccl, nccl_comm, caller});
+  engine_ = open_device_engine(*this, {device, open_communicators, nccl_comm, caller});
   open_engine_ = engine_.get();
 }
 

@@ -57,6 +57,9 @@ class Communicator final : public Ranks {
   const Topology& topology() const override { return *topology_; }
   HostExecutor& host() override { return host_; }
   std::vector<std::string> algorithm_names() const override;
+  std::shared_ptr<Ranks> duplicate(const ncast_caller& caller) override {
+    return split(0, rank(), caller);
+  }
 
   AlgorithmTable& algorithms() {
     recent_calls_.clear();
@@ -101,6 +104,8 @@ class Communicator final : public Ranks {
   const bootstrap::Ancestry& ancestry() const { return ancestry_; }
   void abort(const std::string& reason);
   void check_health();
+  /// Null until a device is open.
+  DeviceEngine* engine() const { return open_engine_; }
   int64_t calls() const { return calls_.get(); }
   const Traffic& traffic() const { return host_.traffic(); }
 

@@ -5,9 +5,9 @@
 namespace narrowcast::collective {
 
 const char* name_of(DeviceAlgorithm algorithm) {
-  constexpr std::array kNames = {"allpair_packet", "packet",        "fullmesh",
-                                 "rsag",           "rsag_pipeline", "rsag_zero_copy",
-                                 "nccl",           "allpairs",      "zero_copy"};
+  constexpr std::array kNames = {"allpair_packet", "packet",         "fullmesh", "rsag",
+                                 "rsag_pipeline",  "rsag_zero_copy", "tree",     "nccl",
+                                 "allpairs",       "zero_copy"};
   return kNames[static_cast<size_t>(algorithm)];
 }
 

@@ -17,6 +17,7 @@ enum class DeviceAlgorithm : uint8_t {
   kScatterThenGather,
   kPipeline,
   kZeroCopy,
+  kTree,
   kNccl,
   kAllPairs,
   kZeroCopyGather,
@@ -36,6 +37,9 @@ class Ranks {
 
   /// By their number in a signature.
   virtual std::vector<std::string> algorithm_names() const = 0;
+
+  /// Every rank calls it. The result has the same ranks and links of its own, for another thread.
+  virtual std::shared_ptr<Ranks> duplicate(const ncast_caller& caller) = 0;
 
   int rank() const { return mesh().rank(); }
   int size() const { return mesh().size(); }
@@ -72,14 +76,26 @@ class DeviceEngine {
   virtual void run(DeviceAlgorithm algorithm, const Call& call) = 0;
   virtual void run_transfers(const std::vector<Transfer>& transfers, ncast_stream stream) = 0;
 
+  /// Lets the next `run` put its launch off, so that those of later calls can join it.
+  virtual void let_next_call_wait() = 0;
+  virtual void launch_deferred() = 0;
+
+  // See narrowcast/algorithms.h.
+  virtual void limit_blocks(int most_blocks) = 0;
+  virtual void share(const void* data) = 0;
+
   /// Has the ranks compare their calls, as `run` would, and move no data.
   virtual void compare(const Call& call) = 0;
 
   /// Returns once the queued work has ended. A failure of the communicator ends it.
   virtual void wait_for_queued_work() = 0;
 
-  /// Fails the communicator if queued work has given up. Any thread may call it.
+  // Any thread may call these.
+
+  /// Fails the communicator if queued work has given up.
   virtual void look_for_faults() = 0;
+  virtual bool uses_nccl() const = 0;
+  virtual int64_t zero_copy_calls() const = 0;
 };
 
 /// What one rank brings to the opening of an engine.
@@ -87,8 +103,6 @@ struct DeviceSettings {
   int device;
   /// The communicators that are open in this process, each of which may want room on the GPU.
   int neighbours;
-  /// Whether data must go through NCCL even where the ranks can reach each other's memory.
-  bool wants_nccl;
   /// An `ncclComm_t` of the same ranks for the engine to own, or null.
   void* nccl_comm;
   ncast_caller caller;

@@ -31,6 +31,10 @@ class ChunkTrees {
   /// Chunks that are this far apart have one tree.
   int64_t period() const { return periods_[levels_]; }
 
+  /// So many chunks in a row have their top's owner in one of its children, and each a different
+  /// owner there.
+  int64_t period_below_top() const { return periods_[std::max(levels_ - 1, 0)]; }
+
   /// This rank's groups go from the top, at depth 0, to its own leaf at this depth.
   int leaf_depth() const { return leaf_depth_; }
   const Group& group(int depth) const { return *path_[depth]; }

@@ -45,6 +45,7 @@ class ReductionSchedule final : public Schedule {
 
   /// Chunks that are this far apart have the same owners.
   int64_t period() const { return trees_.period(); }
+  int64_t period_below_top() const { return trees_.period_below_top(); }
 
   /// The most elements in any of the `period()` chunks of a round.
   int64_t longest_in_round(int64_t round) const;

@@ -56,6 +56,32 @@ ncast_status note_and_pass_on(void* context, ncast_comm* comm, const ncast_reque
   return ncast_comm_run(comm, request);
 }
 
+TEST(Groups, RunInOrderAsFarAsTheFirstRefusal) {
+  on_two_ranks([](ncast_comm* comm, int rank) {
+    float value = 1.0F + rank;
+    const ncast_buffer data{&value, 1, NCAST_FLOAT32, NCAST_CPU};
+    ncast_request sum{};
+    sum.size = sizeof sum;
+    sum.collective = NCAST_ALL_REDUCE;
+    sum.input = sum.output = &data;
+    const std::array<const ncast_request*, 4> group = {&sum, &sum, nullptr, &sum};
+    EXPECT_EQ(ncast_comm_run_group(comm, group.data(), 4), NCAST_INVALID_ARGUMENT);
+    EXPECT_EQ(value, 6);
+    EXPECT_EQ(ncast_comm_run_group(comm, nullptr, 1), NCAST_INVALID_ARGUMENT);
+    EXPECT_EQ(ncast_comm_run_group(comm, group.data(), -1), NCAST_INVALID_ARGUMENT);
+    EXPECT_OK(ncast_comm_run_group(comm, group.data(), 1));
+    EXPECT_EQ(value, 12);
+  });
+}
+
+TEST(GpuSettings, NeedAnOpenDevice) {
+  on_two_ranks([](ncast_comm* comm, int) {
+    EXPECT_EQ(ncast_comm_limit_blocks(comm, -1), NCAST_INVALID_ARGUMENT);
+    EXPECT_EQ(ncast_comm_limit_blocks(comm, 8), NCAST_INVALID_STATE);
+    EXPECT_EQ(ncast_comm_register(comm, nullptr), NCAST_INVALID_STATE);
+  });
+}
+
 TEST(UsersAlgorithms, GetTheWholeRequestWhenForcedOrSelected) {
   on_two_ranks([](ncast_comm* comm, int rank) {
     std::vector<int> seen;

@@ -1,48 +1,102 @@
 #pragma once
 
-#include <list>
+#include <condition_variable>
+#include <map>
+#include <mutex>
 #include <optional>
+#include <thread>
 
 #include "exec/cuda/gpu_topology.h"
-#include "exec/cuda/launches.h"
+#include "exec/cuda/window.h"
 
 namespace narrowcast::cuda {
 
-/// Maps the buffers of ranks in other processes, for zero-copy calls. The ranks name their
-/// allocations by ids that are never reused, so new memory at an old address is mapped anew.
+/// Lets the ranks of one host map each other's buffers for zero-copy calls, with no wait in any
+/// call.
+///
+/// A rank posts an allocation on its board, which lies in the host's shared memory. A thread in
+/// each peer maps it and writes the address beside the post, where the owner's kernels look it up.
+/// Until then they go through scratch, so a graph starts to use the mapping in some later replay. A
+/// mapping keeps memory alive, so the owner's thread takes a post down once it is freed.
 class BufferMappings {
  public:
-  BufferMappings(collective::Ranks& communicator, const GpuTopology& topology)
-      : communicator_(communicator), topology_(topology) {}
+  /// How sure it is that a buffer will be used again.
+  enum class Use : uint8_t { kOnce, kCaptured, kRegistered };
 
-  /// Every rank calls it, and waits for the others. It returns nothing on all of them if some
-  /// buffer cannot be shared, as is so for memory from a stream's pool.
-  std::optional<PeerBuffers> share(const collective::Request& request, cudaStream_t stream);
+  /// Every rank calls it, with its device current.
+  BufferMappings(collective::Ranks& communicator, const GpuTopology& topology,
+                 const ncast_caller& caller);
+  ~BufferMappings();
+
+  /// Returns nothing if the buffer is not posted: it is new, there is no room, or CUDA IPC cannot
+  /// share it. The device is current.
+  std::optional<OfferedBuffer> offer(const void* address, Use use);
 
  private:
+  static constexpr int kMostPosts = 256;
+
+  /// The driver never reuses an id, so new memory at an old address is a new allocation.
   struct Allocation {
-    std::byte* address;
-    std::byte* base;
+    std::byte* start;
     size_t bytes;
     unsigned long long id;
-    cudaIpcMemHandle_t handle;
+
+    static Allocation at(const void* address);
   };
 
-  struct Mapping {
-    int peer;
+  struct Post {
+    /// Odd while the post is up. The owner changes it after, and before, the two below.
+    uint64_t generation;
     Allocation allocation;
-    std::shared_ptr<std::byte> base;
-    /// A graph may use it at any time.
-    bool is_captured;
+    cudaIpcMemHandle_t handle;
+    /// See `OfferedBuffer`.
+    uint64_t mappings[kMostPeers];
   };
 
-  static Allocation describe(const void* address);
-  std::byte* address_of(int peer, const Allocation& allocation, bool is_captured);
+  struct Posted {
+    int place;
+    bool is_registered;
+  };
 
-  collective::Ranks& communicator_;
+  /// What this rank has made of a place on a peer's board.
+  struct Mapping {
+    uint64_t generation = 0;
+    Allocation allocation{};
+    /// Null if nothing has to be closed.
+    void* opened = nullptr;
+  };
+
+  Post* board_of(int peer) const { return reinterpret_cast<Post*>(boards_[peer].get()); }
+
+  // These require the lock.
+  bool try_post(const Allocation& allocation, Use use);
+  void take_down(const Posted& posted);
+
+  void serve();
+  void take_down_freed();
+  void follow(int peer);
+  void* map(int peer, const Post& post, Mapping& mapping) const;
+
   const GpuTopology& topology_;
-  /// The latest used comes first.
-  std::list<Mapping> mappings_;
+  int rank_;
+  int device_;
+  /// How much more may be posted that the caller has not registered.
+  int64_t spare_bytes_;
+  std::vector<std::shared_ptr<std::byte>> boards_;
+  std::shared_ptr<std::byte> own_board_for_kernels_;
+  /// For each peer in this process, whether this GPU reaches that one's memory.
+  std::vector<bool> reaches_;
+  /// By peer and place. Only the thread uses it.
+  std::vector<std::vector<Mapping>> mappings_;
+
+  std::mutex mutex_;
+  std::condition_variable closing_;
+  bool is_closing_ = false;
+  /// By id.
+  std::map<unsigned long long, Posted> posted_;
+  /// The ids that have been seen and not posted, and whether they still may be.
+  std::map<unsigned long long, bool> seen_;
+  std::thread thread_;
 };
 
 }  // namespace narrowcast::cuda

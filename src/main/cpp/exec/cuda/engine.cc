@@ -1,7 +1,9 @@
 #include "base/log.h"
 #include "exec/cuda/buffer_mappings.h"
 #include "exec/cuda/executor.h"
-#include "exec/cuda/launches.h"
+#include "exec/cuda/fusion.h"
+#include "exec/cuda/partials.h"
+#include "exec/cuda/proxy.h"
 #include "exec/cuda/selector.h"
 #include "exec/cuda/watchdog.h"
 #include "exec/host/executor.h"
@@ -10,41 +12,41 @@ namespace narrowcast::cuda {
 namespace {
 
 using collective::Call;
+using collective::Collective;
 using collective::DeviceAlgorithm;
 using collective::Ranks;
 using collective::Request;
 using collective::Transfer;
 
-/// Runs collectives with the fused kernels where the ranks can reach each other's memory, and with
-/// the executor over NCCL where they cannot.
+/// Runs collectives with the fused kernels where all ranks share windows, and with the executor
+/// over NCCL where they do not.
 class Engine final : public collective::DeviceEngine {
  public:
   Engine(Ranks& communicator, GpuTopology topology, const collective::DeviceSettings& settings)
       : communicator_(communicator),
         topology_(std::move(topology)),
         device_(settings.device),
-        hardware_fp8_(info_of(device_).hardware_fp8),
-        mappings_(communicator, topology_) {
-    // Loading a kernel on its first use waits for those that run, which may be waiting for it.
-    if (topology_.local_peers() != WorkQueue::LocalPeers::kNone) load_all_kernels(device_);
-    std::string obstacle = "they are on several hosts, are over 16, or ask for it";
-    try {
-      if (!topology_.wants_nccl()) peers_.emplace(communicator, topology_, settings.caller);
-    } catch (const Error& error) {
-      if (error.status() != NCAST_DEVICE_FAILED) throw;
-      obstacle = error.what();
-    }
-    if (!peers_) open_nccl(settings, obstacle);
-    reach_ = {topology_.size(), !peers_, topology_.is_one_process() && topology_.is_one_gpu()};
-    watchdog_.emplace(communicator, device_, peers_ ? &*peers_ : nullptr, nccl_,
-                      topology_.local_peers());
+        hardware_(Hardware::of(device_)),
+        peers_(communicator, topology_, settings.caller),
+        reach_(find_reach()),
+        nccl_(communicator.host().traffic()) {
+    if (reach_.maps_buffers) mappings_.emplace(communicator, topology_, settings.caller);
+    if (reach_.is_over_nccl) open_network(settings);
+    watchdog_.emplace(communicator, device_, peers_, nccl_, topology_.local_peers());
     NARROWCAST_LOG(kInfo, kCuda, topology_.rank)
-        << "on cuda:" << device_ << " reaches its peers "
-        << (peers_ ? text("directly, with up to ", peers_->comm().blocks, " blocks")
-                   : "through NCCL, since " + obstacle);
+        << "on cuda:" << device_ << " reaches its peers " << describe_reach();
   }
 
   ~Engine() override { closing_scope_.emplace(device_); }
+
+  /// Has NCCL make the connections that calls would otherwise wait for.
+  void connect() {
+    if (!network_) return;
+    submit(side_->get(),
+           [&](cudaStream_t stream) { nccl_.connect(topology_.usual_peers(), staging(), stream); });
+    watchdog_->queue().wait_until_done();
+    stop_if_failed();
+  }
 
   int device() const override { return device_; }
 
@@ -59,25 +61,35 @@ class Engine final : public collective::DeviceEngine {
       if (!nccl_.is_open()) NcclLibrary::get();
       return;
     }
-    if (!peers_ && algorithm != choose(request)) {
+    if (network_ && algorithm != DeviceAlgorithm::kTree &&
+        algorithm != DeviceAlgorithm::kScatterThenGather &&
+        algorithm != DeviceAlgorithm::kAllPairs) {
       fail(NCAST_UNSUPPORTED, name_of(algorithm), " needs ranks that reach each other's memory, ",
            "and these go through NCCL; use ", name_of(choose(request)));
     }
-    check_wire_fits_staging(call);
+    if (call.arithmetic.wire && (network_ || !can_fuse_wire(call))) lay_out(algorithm, call);
   }
 
   void run(DeviceAlgorithm algorithm, const Call& call) override {
-    const bool uses_nccl = !peers_ || algorithm == DeviceAlgorithm::kNccl;
+    const bool may_wait = std::exchange(next_call_may_wait_, false);
     const DeviceScope scope(device_);
     stop_if_failed();
-    // NCCL would hang, or mix the data up, if the ranks disagreed.
-    if (uses_nccl) communicator_.host().compare(call);
-    if (uses_nccl && !nccl_.is_open()) nccl_.open(communicator_, call.request.caller, nullptr);
+    // On one host there is no tree to follow.
+    if (algorithm == DeviceAlgorithm::kTree && !network_) algorithm = choose(call.request);
+    if (!network_ && is_small(algorithm, call)) {
+      if (!can_join(deferred_, call)) launch_small_calls();
+      deferred_.push_back({call, algorithm});
+      if (!may_wait) launch_small_calls();
+      return;
+    }
+    launch_small_calls();
+    if (network_ || algorithm == DeviceAlgorithm::kNccl) return run_over_nccl(algorithm, call);
     submit(call.request.stream, [&](cudaStream_t stream) {
-      if (algorithm == DeviceAlgorithm::kNccl) return nccl_.reduce(call.request, stream);
-      if (uses_nccl) return run_over_nccl(call, stream);
       if (is_reduction(call.request.collective)) return reduce_directly(algorithm, call, stream);
-      move_directly(algorithm, call, stream);
+      const BufferOffer offer = algorithm == DeviceAlgorithm::kZeroCopyGather
+                                    ? offer_buffers(nullptr, call.request.output, stream)
+                                    : BufferOffer{};
+      launch_moves(peers_.comm(), call.signature, {plan_moves(call)}, offer, stream);
     });
   }
 
@@ -91,25 +103,56 @@ class Engine final : public collective::DeviceEngine {
     }
     const DeviceScope scope(device_);
     stop_if_failed();
-    // NCCL compares nothing.
-    if (!peers_) communicator_.host().compare(remote);
     submit(given, [&](cudaStream_t stream) {
       for (size_t i = 0; i < own_sends.size(); ++i) {
         queue_copy(own_sends[i].data, own_receives[i].data, span_of(own_sends[i]).bytes, stream);
       }
-      if (peers_) return launch_transfers(peers_->comm(), remote, stream);
-      nccl_.transfer(remote, stream);
+      if (remote.empty()) return;
+      if (!network_) return launch_transfers(peers_.comm(), remote, stream);
+      const uint64_t ticket = proxy_->compare(remote);
+      std::vector<Message> messages;
+      for (const Transfer& transfer : remote) {
+        messages.push_back({transfer.is_send, transfer.peer, span_of(transfer)});
+      }
+      nccl_.move(messages, stream);
+      launch_end_of_call(peers_.comm(), Signature::of(remote.back(), topology_.rank), ticket,
+                         stream);
     });
   }
 
   void compare(const Call& call) override {
+    next_call_may_wait_ = false;
     const DeviceScope scope(device_);
     stop_if_failed();
-    if (!peers_) return communicator_.host().compare(call);
+    launch_small_calls();
     // In a kernel, since a call on a GPU does not wait for its peers.
     submit(call.request.stream, [&](cudaStream_t stream) {
-      launch_moves(peers_->comm(), call.signature, Moves(call.size, 0), stream);
+      const DeviceComm& comm = peers_.comm();
+      if (!network_) return launch_moves(comm, call.signature, {Moves(call.size, 0)}, {}, stream);
+      launch_end_of_call(comm, call.signature, proxy_->compare(call.signature), stream);
     });
+  }
+
+  void let_next_call_wait() override { next_call_may_wait_ = true; }
+
+  void launch_deferred() override {
+    next_call_may_wait_ = false;
+    try {
+      const DeviceScope scope(device_);
+      launch_small_calls();
+    } catch (const Error& error) {
+      net::Control& control = communicator_.mesh().control();
+      control.fail(text("rank ", topology_.rank, " failed: ", error.what()));
+      fail(NCAST_COLLECTIVE_FAILED, "a group on rank ", topology_.rank, ": ", control.cause(),
+           ". The communicator is aborted and the outputs are undefined.");
+    }
+  }
+
+  void limit_blocks(int most_blocks) override { peers_.limit_blocks(most_blocks); }
+
+  void share(const void* data) override {
+    const DeviceScope scope(device_);
+    if (mappings_) mappings_->offer(data, BufferMappings::Use::kRegistered);
   }
 
   void wait_for_queued_work() override {
@@ -118,14 +161,45 @@ class Engine final : public collective::DeviceEngine {
   }
 
   void look_for_faults() override { watchdog_->look_for_faults(); }
+  bool uses_nccl() const override { return reach_.is_over_nccl; }
+
+  int64_t zero_copy_calls() const override {
+    return static_cast<int64_t>(read_from_gpu(peers_.status().zero_copy_calls));
+  }
 
  private:
-  void open_nccl(const collective::DeviceSettings& settings, const std::string& obstacle) {
+  bool has_windows() const { return peers_.windows() != Peers::Windows::kNone; }
+
+  Reach find_reach() const {
+    const auto hosts = static_cast<int>(topology_.hosts.size());
+    const bool reaches_all = hosts == 1 && peers_.windows() == Peers::Windows::kOnGpus;
+    const bool shares_buffers = reaches_all && topology_.is_one_process() && topology_.is_one_gpu();
+    return {topology_.size(), hosts, hosts > 1 || !has_windows(), shares_buffers,
+            reaches_all && !shares_buffers};
+  }
+
+  std::string describe_reach() const {
+    if (!has_windows()) return "through NCCL, since " + peers_.obstacle();
+    return text(peers_.windows() == Peers::Windows::kOnGpus
+                    ? "directly"
+                    : "through the host's memory (" + peers_.obstacle() + ")",
+                ", with up to ", peers_.comm().blocks, " blocks",
+                network_ ? ", and other hosts through NCCL" : "");
+  }
+
+  void open_network(const collective::DeviceSettings& settings) {
     try {
-      on_every_rank(communicator_, settings.caller, [&] { staging(); });
+      on_every_rank(communicator_, settings.caller, [&] {
+        staging();
+        side_.emplace();
+        if (has_windows()) spills_ = allocate_pinned(device_, kSpillBytes);
+      });
+      proxy_.emplace(communicator_, peers_.status(), spills_.get(), settings.caller);
       nccl_.open(communicator_, settings.caller, static_cast<ncclComm_t>(settings.nccl_comm));
+      network_.emplace(Network{nccl_, *side_, spills_.get()});
     } catch (const Error& error) {
-      fail(error.status(), "the ranks' GPUs must talk through NCCL (", obstacle, "), but ",
+      fail(error.status(), "the ranks' GPUs must talk through NCCL (",
+           has_windows() ? "they are on several hosts" : peers_.obstacle(), "), but ",
            error.what());
     }
   }
@@ -142,47 +216,75 @@ class Engine final : public collective::DeviceEngine {
                               std::cref(launch));
   }
 
+  void launch_small_calls() {
+    if (deferred_.empty()) return;
+    const std::vector<SmallCall> calls = std::exchange(deferred_, {});
+    const Request& first = calls.front().call.request;
+    submit(first.stream, [&](cudaStream_t stream) {
+      if (!is_reduction(first.collective)) return launch_small_moves(peers_.comm(), calls, stream);
+      launch_packets(peers_.comm(), calls, hardware_, stream);
+    });
+  }
+
   std::byte* staging() {
     if (!staging_) staging_ = allocate_shared(device_, kStagingBytes);
     return staging_.get();
   }
 
-  void run_over_nccl(const Call& call, cudaStream_t stream) {
-    const Executor executor{call, staging(), stream,
-                            [&](const Moves& moves) { nccl_.move(moves, stream); }};
-    if (!is_reduction(call.request.collective)) return executor.run_movement();
-    executor.run_reduction(communicator_.topology().flat);
+  Staging lay_out(DeviceAlgorithm algorithm, const Call& call) const {
+    return {call,
+            communicator_.topology(),
+            topology_,
+            {algorithm == DeviceAlgorithm::kTree, has_windows(), network_.has_value()}};
+  }
+
+  Executor executor_for(const Call& call, cudaStream_t stream) {
+    return {call, topology_, peers_.comm(), network_ ? &*network_ : nullptr, staging(), stream};
+  }
+
+  /// NCCL would hang, or mix the data up, if the ranks disagreed. So the call does not end before
+  /// they have compared it, and a failure aborts NCCL.
+  void run_over_nccl(DeviceAlgorithm algorithm, const Call& call) {
+    if (!proxy_) communicator_.host().compare(call);
+    if (!nccl_.is_open()) nccl_.open(communicator_, call.request.caller, nullptr);
+    submit(call.request.stream, [&](cudaStream_t stream) {
+      const uint64_t ticket = proxy_ ? proxy_->compare(call.signature) : 0;
+      if (algorithm == DeviceAlgorithm::kNccl) {
+        nccl_.reduce(call.request, stream);
+      } else if (is_reduction(call.request.collective)) {
+        executor_for(call, stream).run_reduction(lay_out(algorithm, call));
+      } else {
+        executor_for(call, stream).run_movement();
+      }
+      launch_end_of_call(peers_.comm(), call.signature, ticket, stream);
+    });
   }
 
   void reduce_directly(DeviceAlgorithm algorithm, const Call& call, cudaStream_t stream) {
-    const DeviceComm& comm = peers_->comm();
+    const Request& request = call.request;
     if (call.arithmetic.wire && !can_fuse_wire(call)) {
-      const auto move = [&](const Moves& moves) {
-        launch_moves(comm, call.signature, moves, stream);
-      };
-      return Executor{call, staging(), stream, move}.run_reduction(communicator_.topology().flat);
+      return executor_for(call, stream).run_reduction(lay_out(algorithm, call));
     }
     const bool has_scratch =
         algorithm == DeviceAlgorithm::kFullMesh || algorithm == DeviceAlgorithm::kScatterThenGather;
     if (call.arithmetic.wire && !has_scratch) algorithm = DeviceAlgorithm::kPipeline;
-    std::optional<PeerBuffers> buffers;
+    BufferOffer offer;
     if (algorithm == DeviceAlgorithm::kZeroCopy) {
-      buffers = mappings_.share(call.request, stream);
-      if (!buffers) algorithm = DeviceAlgorithm::kPipeline;
+      const bool writes_own_output = request.collective == Collective::kReduceScatter;
+      offer = offer_buffers(request.input, writes_own_output ? nullptr : request.output, stream);
     }
-    launch_reduction(comm, call, algorithm, buffers.value_or(PeerBuffers{}), hardware_fp8_, stream);
+    launch_reduction(peers_.comm(), call, algorithm, offer, hardware_, stream);
   }
 
-  void move_directly(DeviceAlgorithm algorithm, const Call& call, cudaStream_t stream) {
-    const Moves moves = plan_moves(call);
-    const std::optional<PeerBuffers> buffers = algorithm == DeviceAlgorithm::kZeroCopyGather
-                                                   ? mappings_.share(call.request, stream)
-                                                   : std::nullopt;
-    if (!buffers) return launch_moves(peers_->comm(), call.signature, moves, stream);
-    auto* const output = static_cast<std::byte*>(call.request.output);
-    const DeviceSpan share = moves.from[call.rank];
-    launch_zero_copy_gather(peers_->comm(), call.signature, {moves.to[call.rank].data, output},
-                            *buffers, share.data - output, share.bytes, moves.longest, stream);
+  /// A buffer that the peers do not touch is null.
+  BufferOffer offer_buffers(const void* input, const void* output, cudaStream_t stream) {
+    if (!mappings_) return {reach_.shares_buffers, reach_.shares_buffers};
+    using Use = BufferMappings::Use;
+    const Use use = is_capturing(stream) ? Use::kCaptured : Use::kOnce;
+    const std::optional<OfferedBuffer> from = mappings_->offer(input, use);
+    const std::optional<OfferedBuffer> to = output == input ? from : mappings_->offer(output, use);
+    if (!from || !to) return {true, false};
+    return {true, true, *from, *to};
   }
 
   // First, so that the device is current while every other member ends. The thread that closes may
@@ -191,12 +293,18 @@ class Engine final : public collective::DeviceEngine {
   Ranks& communicator_;
   GpuTopology topology_;
   int device_;
-  bool hardware_fp8_;
-  Reach reach_{};
-  std::optional<Peers> peers_;
-  BufferMappings mappings_;
+  Hardware hardware_;
+  Peers peers_;
+  Reach reach_;
+  std::optional<BufferMappings> mappings_;
   std::shared_ptr<std::byte> staging_;
+  std::shared_ptr<std::byte> spills_;
+  std::optional<SideStream> side_;
   NcclLink nccl_;
+  std::optional<Proxy> proxy_;
+  std::optional<Network> network_;
+  std::vector<SmallCall> deferred_;
+  bool next_call_may_wait_ = false;
   // Last, so that queued work ends before the memory that it uses goes.
   std::optional<Watchdog> watchdog_;
 };
@@ -211,9 +319,14 @@ std::unique_ptr<DeviceEngine> open_device_engine(Ranks& communicator,
   cuda::GpuTopology topology = cuda::GpuTopology::gather(communicator, settings);
   const cuda::DeviceScope scope(settings.device);
   const cuda::RelaxedCapture relaxed;
+  // Loading a kernel on its first use waits for those that run. One of them may be waiting for a
+  // peer, which waits for the kernel that is being loaded.
+  cuda::on_every_rank(communicator, settings.caller,
+                      [&] { cuda::load_all_kernels(settings.device); });
   auto engine = std::make_unique<cuda::Engine>(communicator, std::move(topology), settings);
   // Nobody launches a kernel that waits while another rank still allocates.
   communicator.all_gather(char{}, settings.caller);
+  engine->connect();
   return engine;
 }
 

@@ -1,179 +1,221 @@
 #include "exec/cuda/executor.h"
 
-#include "base/error.h"
-#include "codec/codec.h"
 #include "exec/cuda/feedback.h"
-#include "schedule/routes.h"
+#include "exec/cuda/launches.h"
+#include "exec/cuda/partials.h"
+#include "exec/cuda/round.h"
 
 namespace narrowcast::cuda {
 namespace {
 
 using namespace collective;
 
-/// Of each slot in the staging.
-constexpr int64_t kAlignment = 256;
-
-constexpr int64_t aligned(int64_t bytes) { return divide_up(bytes, kAlignment) * kAlignment; }
-
-/// How a reduction divides the staging: a frame from each rank, with a wire a frame to each too,
-/// the schedule's scratch, and the wire's own.
-struct Staging {
-  explicit Staging(const Call& call) : frames(call.size), scratches(1) {
-    const Request& request = call.request;
-    const std::optional<WirePlan>& wire = call.arithmetic.wire;
-    // Shares of whole packs keep the kernels on their fast path.
-    granule = wire ? wire->block() : request.collective == Collective::kReduceScatter ? 1 : 16;
-    if (wire) {
-      frames *= 2;
-      // A range's codes, its result's, and that decoded.
-      scratches = 3;
-    }
-    const auto frame_of = [&](int64_t count, int64_t alignment) {
-      return wire ? Wire::frame_bytes(*wire, count, alignment)
-                  : request.input_format->bytes_for(count);
-    };
-    const auto scratch_of = [&](int64_t count, int64_t alignment) {
-      return std::max(frame_of(count, alignment), request.output_format->bytes_for(count));
-    };
-    const int64_t granule_bytes = frames * frame_of(granule, 1) +
-                                  scratches * scratch_of(granule, 1) +
-                                  (wire ? 3 * granule * int64_t{sizeof(float)} : 0);
-    chunk_length =
-        (kStagingBytes - (2 * (frames + scratches) + 3) * kAlignment) / granule_bytes * granule;
-    frame_bytes = aligned(frame_of(chunk_length, kAlignment));
-    scratch_bytes = aligned(scratch_of(chunk_length, kAlignment));
-  }
-
-  int64_t frame_at(int index) const { return index * frame_bytes; }
-  int64_t scratch_at(int index) const { return frames * frame_bytes + index * scratch_bytes; }
-
-  int frames;
-  int scratches;
-  int64_t granule;
-  int64_t chunk_length;
-  int64_t frame_bytes;
-  int64_t scratch_bytes;
-};
-
-/// Takes a round of chunks through one stage after another. All ranks move frames together between
-/// stages: what one stage has sent, the next receives.
 class Reduction {
  public:
-  Reduction(const Executor& executor, const Hierarchy& flat)
+  Reduction(const Executor& executor, const Staging& staging)
       : executor_(executor),
         call_(executor.call),
-        staging_(call_),
-        schedule_(call_.request, call_.rank,
-                  {flat, ReductionShape::Top::kOwners,
-                   call_.arithmetic.wire ? Quantizer::kRank : Quantizer::kNobody, true,
-                   staging_.granule, staging_.chunk_length, staging_.granule}),
+        staging_(staging),
         feedback_(executor.stream),
-        processor_{backend_for(call_.request.device), {executor.stream}, feedback_, kAlignment},
-        codec_(call_.request, call_.arithmetic, {call_.rank, call_.size, std::nullopt}, processor_,
-               workspace_, staging_.chunk_length,
-               executor.staging + staging_.scratch_at(staging_.scratches)),
-        moves_(call_.size, 0) {}
+        partials_(call_.request.device, executor.comm, call_.signature,
+                  {executor.staging + staging.room_at(),
+                   executor.network != nullptr ? executor.network->spills : nullptr,
+                   staging.spill_words()},
+                  executor.stream),
+        processor_{backend_for(call_.request.device),
+                   {executor.stream},
+                   feedback_,
+                   partials_,
+                   kStagingAlignment},
+        codec_(call_.request, call_.arithmetic, site(), processor_, workspace_,
+               staging.shape().chunk_length, executor.staging + staging.wire_scratch_at()),
+        planner_(call_, staging, executor.staging, codec_) {}
 
   void run() {
-    const bool has_wire = call_.arithmetic.wire.has_value();
-    for (int64_t round = 0; round * call_.size < schedule_.chunk_count(); ++round) {
-      run_stage(round, 0, std::nullopt);
-      run_stage(round, 1, has_wire ? Form::kCodes : Form::kInput);
-      const Form result = has_wire ? Form::kResultCodes : Form::kOutput;
-      run_stage(round, 2, schedule_.spreads_results() ? std::optional(result) : std::nullopt);
+    if (staging_.rounds_in_flight() > 1 && planner_.round_count() > 1) return run_overlapped();
+    for (int64_t number = 0; number < planner_.round_count(); ++number) {
+      const Round round = planner_.plan(number);
+      ascend(round);
+      move(round, Round::kCombineTop);
+      convert(round, Round::kCombineTop);
+      move(round, Round::kSpread);
+      descend(round);
     }
   }
 
  private:
-  void run_stage(int64_t round, int stage, std::optional<Form> arriving) {
-    steps_.clear();
-    for (int owner = 0; owner < call_.size; ++owner)
-      schedule_.append(round * call_.size + owner, stage, steps_);
-    if (arriving) {
-      for (const Step& step : steps_.steps) {
-        const End* sources = steps_.sources_of(step);
-        for (const End* source = sources; source != sources + step.source_count; ++source) {
-          if (source->is_peer()) moves_.from[source->index] = span_at(*source, step);
-        }
-      }
-      moves_.longest = codec_.bytes_of(*arriving, schedule_.longest_in_round(round));
-      executor_.move(std::exchange(moves_, Moves(call_.size, 0)));
+  Codec::Site site() const {
+    Codec::Site site{call_.rank, call_.size, std::nullopt};
+    if (staging_.shape().quantizer == Quantizer::kHost) {
+      site.quantizing_host = executor_.topology.host_numbers[call_.rank];
     }
-    for (const Step& step : steps_.steps) {
-      if (!step.range.is_empty()) take(step);
+    return site;
+  }
+
+  /// In each turn every round under way takes its next step: the first, third and fifth run
+  /// kernels, while the second and fourth move frames between hosts.
+  void run_overlapped() {
+    const Network& network = *executor_.network;
+    const int64_t count = planner_.round_count();
+    std::vector<Round> rounds(Staging::kRoundsInFlight);
+    for (int64_t turn = 0; turn < count + Staging::kRoundsInFlight - 1; ++turn) {
+      const auto in_step = [&](int step) {
+        return turn >= step && turn - step < count ? &rounds[(turn - step) % rounds.size()]
+                                                   : nullptr;
+      };
+      std::vector<Message> messages;
+      if (const Round* round = in_step(1)) append(*round, Round::kCombineTop, messages);
+      if (const Round* round = in_step(3)) append(*round, Round::kSpread, messages);
+      if (!messages.empty()) network.nccl.move(messages, network.side.fork(executor_.stream));
+      if (Round* round = in_step(0)) ascend(*round = planner_.plan(turn));
+      if (const Round* round = in_step(2)) convert(*round, Round::kCombineTop);
+      if (const Round* round = in_step(4)) descend(*round);
+      if (!messages.empty()) network.side.join(executor_.stream);
     }
   }
 
-  void take(const Step& step) {
-    const End* sources = steps_.sources_of(step);
-    const End& target = step.target;
-    if (steps_.is_copy(step)) {
-      const DeviceSpan source = span_at(*sources, step);
-      if (target.is_peer()) {
-        moves_.to[target.index] = source;
+  void ascend(const Round& round) {
+    if (staging_.fuses_host_sums()) return sum_within_host(round);
+    if (staging_.follows_hosts()) move(round, Round::kCombineHost);
+    convert(round, Round::kCombineHost);
+  }
+
+  void descend(const Round& round) {
+    convert(round, Round::kSpread);
+    if (staging_.follows_hosts()) move(round, Round::kWriteOutput);
+    convert(round, Round::kWriteOutput);
+  }
+
+  void sum_within_host(const Round& round) {
+    if (executor_.comm.size == 1) return;
+    std::vector<Moves> columns = columns_of(round, Round::kCombineHost);
+    std::vector<int> readers(columns.size());
+    const int own = executor_.comm.rank;
+    for (const Round::Conversion& sum : round.stages[Round::kCombineHost].conversions) {
+      const Frame& input = sum.sources[own];
+      columns[sum.column].to[own] = {bytes_at(input.data, 0), input.bytes};
+      columns[sum.column].from[own] = sum.target;
+      readers[sum.column] = sum.reader;
+    }
+    partials_.sum_within_host(call_.arithmetic.partial.value(), columns, readers);
+  }
+
+  void move(const Round& round, int stage) {
+    if (stage > Round::kCombineTop && !planner_.spreads_results()) return;
+    const DeviceComm& comm = executor_.comm;
+    if (executor_.network == nullptr || (Round::is_within_host(stage) && comm.size > 1)) {
+      return launch_moves(comm, call_.signature, columns_of(round, stage), {}, executor_.stream);
+    }
+    std::vector<Message> messages;
+    append(round, stage, messages);
+    executor_.network->nccl.move(messages, executor_.stream);
+  }
+
+  static void append(const Round& round, int stage, std::vector<Message>& messages) {
+    for (const Round::Post& post : round.stages[stage].posts) messages.push_back(post.message);
+  }
+
+  std::vector<Moves> columns_of(const Round& round, int stage) const {
+    const bool has_wire = call_.arithmetic.wire.has_value();
+    Form form = has_wire ? Form::kResultCodes : Form::kOutput;
+    if (stage <= Round::kCombineTop) {
+      form = has_wire && stage == Round::kCombineTop ? Form::kCodes : Form::kInput;
+    }
+    std::vector<Moves> columns(planner_.column_count(),
+                               Moves(executor_.comm.size, codec_.bytes_of(form, round.longest)));
+    for (const auto& [message, column] : round.stages[stage].posts) {
+      Moves& moves = columns[column];
+      (message.is_send ? moves.to : moves.from)[executor_.topology.place_in_host(message.peer)] =
+          message.span;
+    }
+    return columns;
+  }
+
+  void convert(const Round& round, int stage) {
+    for (const Round::Conversion& step : round.stages[stage].conversions) {
+      const Frames sources{step.sources.data(), static_cast<int>(step.sources.size())};
+      if (step.is_copy()) {
+        queue_copy(sources.first->data, step.target.data, step.target.bytes, executor_.stream);
+      } else if (is_partial(step.form)) {
+        partials_.merge(call_.arithmetic.partial.value(), sources, step.range.count(),
+                        step.target.data);
       } else {
-        queue_copy(source.data, span_at(target, step).data, source.bytes, executor_.stream);
+        codec_.convert(sources, step.range, step.form, step.target.data);
       }
-      return;
     }
-    std::vector<Frame> frames;
-    for (const End* source = sources; source != sources + step.source_count; ++source) {
-      const DeviceSpan span = span_at(*source, step);
-      frames.push_back({span.data, span.bytes, source->form});
-    }
-    const DeviceSpan result = span_at(target, step);
-    codec_.convert({frames.data(), static_cast<int>(frames.size())}, step.range, target.form,
-                   result.data);
-    if (target.is_peer()) moves_.to[target.index] = result;
-  }
-
-  DeviceSpan span_at(const End& end, const Step& step) const {
-    const int64_t bytes = codec_.bytes_of(end.form, step.range.count());
-    const int64_t offset = codec_.bytes_of(end.form, end.offset);
-    if (end.kind == End::Kind::kInput) return {bytes_at(call_.request.input, offset), bytes};
-    if (end.kind == End::Kind::kOutput) return {bytes_at(call_.request.output, offset), bytes};
-    if (!end.is_peer()) return {executor_.staging + staging_.scratch_at(end.index) + offset, bytes};
-    if (&end == &step.target)
-      return {executor_.staging + staging_.frame_at(call_.size + end.index), bytes};
-    if (steps_.is_copy(step) && step.target.kind == End::Kind::kOutput)
-      return span_at(step.target, step);
-    return {executor_.staging + staging_.frame_at(end.index), bytes};
   }
 
   const Executor& executor_;
   const Call& call_;
-  Staging staging_;
-  ReductionSchedule schedule_;
+  const Staging& staging_;
   GpuFeedback feedback_;
+  GpuPartials partials_;
   Processor processor_;
   CodecWorkspace workspace_;
   Codec codec_;
-  Steps steps_;
-  Moves moves_;
+  RoundPlanner planner_;
 };
+
+std::vector<Message> messages_of(const Moves& moves, int rank) {
+  std::vector<Message> messages;
+  for (int peer = 0; peer < static_cast<int>(moves.to.size()); ++peer) {
+    if (peer == rank) continue;
+    messages.push_back({true, peer, moves.to[peer]});
+    messages.push_back({false, peer, moves.from[peer]});
+  }
+  return messages;
+}
 
 }  // namespace
 
-Moves plan_moves(const Call& call) {
-  const Routes routes(call.request, call.rank, call.size);
-  Moves moves(call.size, routes.longest().count());
-  for (int peer = 0; peer < call.size; ++peer) {
-    const Range to = routes.to(peer);
-    const Range from = routes.from(peer);
-    moves.to[peer] = {bytes_at(call.request.input, to.begin), to.count()};
-    moves.from[peer] = {bytes_at(call.request.output, from.begin), from.count()};
-  }
-  return moves;
+SideStream::SideStream() {
+  int least = 0;
+  int greatest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "reading the streams' priorities");
+  // The links are the slowest part, so their kernels should not queue behind the caller's.
+  check(cudaStreamCreateWithPriority(&side_, cudaStreamNonBlocking, greatest), "creating a stream");
+  const cudaError_t created = cudaEventCreateWithFlags(&event_, cudaEventDisableTiming);
+  if (created != cudaSuccess) cudaStreamDestroy(side_);
+  check(created, "creating an event");
+}
+
+SideStream::~SideStream() {
+  cudaEventDestroy(event_);
+  cudaStreamDestroy(side_);
+}
+
+cudaStream_t SideStream::fork(cudaStream_t stream) const {
+  order(stream, side_);
+  return side_;
+}
+
+void SideStream::join(cudaStream_t stream) const { order(side_, stream); }
+
+void SideStream::order(cudaStream_t earlier, cudaStream_t later) const {
+  check(cudaEventRecord(event_, earlier), "ordering two streams");
+  check(cudaStreamWaitEvent(later, event_), "ordering two streams");
 }
 
 void Executor::run_movement() const {
+  const Request& request = call.request;
+  NcclLink& nccl = network->nccl;
   const Moves whole = plan_moves(call);
   const DeviceSpan own = whole.to[call.rank];
+  // Where many ranks get the same bytes, NCCL's own rings take them into each host once.
+  if (request.collective == Collective::kAllGather && request.counts == nullptr) {
+    return nccl.all_gather(own, request.output, stream);
+  }
+  if (request.collective == Collective::kAllGather ||
+      request.collective == Collective::kBroadcast) {
+    return nccl.broadcast(own.data, whole.from, stream);
+  }
   queue_copy(own.data, whole.from[call.rank].data, own.bytes, stream);
-  if (call.request.collective != Collective::kAllToAll) return move(whole);
-  // All ranks cut alike, whether or not they work in place.
-  const int64_t slot = kStagingBytes / call.size / kAlignment * kAlignment;
-  const bool is_in_place = call.request.input == call.request.output;
+  if (request.collective != Collective::kAllToAll) {
+    return nccl.move(messages_of(whole, call.rank), stream);
+  }
+  // NCCL cannot receive into what it is sending. All ranks cut alike, in place or not.
+  const int64_t slot = kStagingBytes / call.size / kStagingAlignment * kStagingAlignment;
+  const bool is_in_place = request.input == request.output;
   for (int64_t done = 0; done < whole.longest; done += slot) {
     Moves moves(call.size, std::min(slot, whole.longest - done));
     for (int peer = 0; peer < call.size; ++peer) {
@@ -183,19 +225,10 @@ void Executor::run_movement() const {
       moves.from[peer] = {whole.from[peer].data + done, moves.longest};
       queue_copy(source, moves.to[peer].data, moves.longest, stream);
     }
-    move(moves);
+    nccl.move(messages_of(moves, call.rank), stream);
   }
 }
 
-void Executor::run_reduction(const Hierarchy& flat) const { Reduction(*this, flat).run(); }
-
-void check_wire_fits_staging(const Call& call) {
-  if (!call.arithmetic.wire) return;
-  const int64_t block = call.arithmetic.wire->block();
-  if (block > kStagingBytes || Staging(call).chunk_length == 0) {
-    fail(NCAST_UNSUPPORTED, "the wire's blocks have ", block, " elements, and those of ", call.size,
-         " ranks do not fit in ", kStagingBytes >> 20, " MiB of scratch; use smaller blocks");
-  }
-}
+void Executor::run_reduction(const Staging& layout) const { Reduction(*this, layout).run(); }
 
 }  // namespace narrowcast::cuda

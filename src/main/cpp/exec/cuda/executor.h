@@ -1,37 +1,61 @@
 #pragma once
 
-#include <functional>
+#include "exec/cuda/nccl_link.h"
+#include "exec/cuda/staging.h"
+#include "exec/cuda/window.h"
 
-#include "cuda/support.cuh"
-#include "exec/call.h"
-#include "exec/cuda/moves.h"
-
-/// Collectives as turns of moving bytes and running the backend's own kernels. They serve every
-/// request on any transport, with the bits of the fused kernels.
+/// Collectives as turns of moving bytes and running kernels. They serve every request on any
+/// transport, with the host's bits.
 namespace narrowcast::cuda {
 
-constexpr int64_t kStagingBytes = int64_t{64} << 20;
+/// A second stream, on which frames move while the caller's reduces others.
+class SideStream {
+ public:
+  /// The device is current, here and in the destructor.
+  SideStream();
+  ~SideStream();
+
+  SideStream(const SideStream&) = delete;
+  SideStream& operator=(const SideStream&) = delete;
+
+  cudaStream_t get() const { return side_; }
+
+  /// Returns the side stream, whose next work follows what is on `stream` now.
+  cudaStream_t fork(cudaStream_t stream) const;
+  void join(cudaStream_t stream) const;
+
+ private:
+  void order(cudaStream_t earlier, cudaStream_t later) const;
+
+  cudaStream_t side_ = nullptr;
+  cudaEvent_t event_ = nullptr;
+};
+
+/// What a GPU has for the frames that no fused kernel moves.
+struct Network {
+  NcclLink& nccl;
+  const SideStream& side;
+  /// Has `kSpillBytes`, wherever partial sums may spill.
+  std::byte* spills;
+};
 
 /// One call's means on a GPU.
 struct Executor {
   const collective::Call& call;
+  const GpuTopology& topology;
+  /// This host's ranks, if they share windows; else this rank alone.
+  const DeviceComm& comm;
+  /// Null where all ranks share windows.
+  const Network* network;
   /// `kStagingBytes` of device memory.
   std::byte* staging;
   cudaStream_t stream;
-  /// Queues the moves between different ranks.
-  std::function<void(const Moves&)> move;
 
-  /// For a transport that cannot receive into what it is sending.
+  /// Requires a network.
   void run_movement() const;
 
-  /// Runs the schedule in which each rank owns a share, with the host's codec.
-  void run_reduction(const collective::Hierarchy& flat) const;
+  /// Runs the host's schedule, with the host's codec.
+  void run_reduction(const Staging& layout) const;
 };
-
-/// What a collective that computes nothing moves.
-Moves plan_moves(const collective::Call& call);
-
-/// Throws NCAST_UNSUPPORTED unless the staging holds a block of the call's wire for each rank.
-void check_wire_fits_staging(const collective::Call& call);
 
 }  // namespace narrowcast::cuda

@@ -10,6 +10,9 @@
 ///
 /// `fold` reads every source, in rank order, and writes the result to every target. Where
 /// `kIsPlain` is false, data travels as frames that `encode` makes and `decode` reads.
+///
+/// `fold_offers` does the same for a short tile in shared memory, and one target. Its time is that
+/// of one thread's instructions, so a thread takes few values. `index` is as in `Tile`.
 namespace narrowcast::cuda {
 
 /// Which elements a fold works on.
@@ -24,6 +27,7 @@ struct Tile {
 
 __device__ __forceinline__ bool is_aligned(const Places& places, int64_t offset) {
   auto bits = static_cast<uintptr_t>(offset);
+#pragma unroll 1
   for (int k = 0; k < places.count; ++k) bits |= reinterpret_cast<uintptr_t>(places.at[k]);
   return bits % 16 == 0;
 }
@@ -38,6 +42,19 @@ struct TileInputs {
   int64_t offset;
 
   __device__ const void* operator[](int k) const { return places.at[k] + offset; }
+};
+
+/// The ranks' pieces of a tile, side by side in shared memory. Each is padded to whole packs.
+struct Offers {
+  std::byte* first;
+  int stride;
+
+  __device__ std::byte* operator[](int k) const { return first + k * stride; }
+
+  template <int kBytes>
+  __device__ __forceinline__ auto packs_at(int at) const {
+    return [=, *this](int k) { return *reinterpret_cast<const Pack<kBytes>*>((*this)[k] + at); };
+  }
 };
 
 /// Folds a pack of each source at a time, with `reduce(source, position)`.
@@ -78,6 +95,20 @@ struct FloatFold {
       return reducer.reduce<kWidth, kWidth, kCount>(source, index);
     });
   }
+
+  __device__ __forceinline__ void fold_offers(Offers offers, std::byte* target, int64_t index,
+                                              int count) const {
+    const int values = count * parts;
+#pragma unroll 1
+    for (int i = 4 * threadIdx.x; i < values; i += 4 * kCollectiveThreads) {
+      const auto source = offers.packs_at<4 * kWidth>(i * kWidth);
+      Quad total;
+      put(reducer.has_fused_sum && reducer.try_sum<kWidth>(source, total)
+              ? downcast<kWidth>(reducer.to, total, index * parts + i)
+              : reducer.reduce<kWidth, kWidth, 4>(source, index * parts + i),
+          target, i * kWidth, (values - i) * kWidth);
+    }
+  }
 };
 
 /// A plan that a reducer of `exact_reducer.cuh` serves, with inputs and outputs of `kWidth` bytes.
@@ -92,6 +123,7 @@ struct TrueFold {
                                        const Tile& tile) const {
     constexpr int kStride = 16 * kCollectiveThreads;
     const int bytes = tile.count * reducer.plan.parts * kWidth;
+    if (16 * static_cast<int>(threadIdx.x) >= bytes) return;
     const int aligned_bytes = is_aligned(sources, tile.source_offset) ? bytes : 0;
     for (int at = 16 * threadIdx.x; at < bytes; at += kStride) {
       // The usual packs have a loop with no call in it, which would spill registers in every turn.
@@ -104,6 +136,20 @@ struct TrueFold {
           put(codes.upper, targets.at[k], tile.target_offset + at, 16);
       }
       if (at < bytes) fold_rare_pack(sources, targets, tile, at);
+    }
+  }
+
+  __device__ __forceinline__ void fold_offers(Offers offers, std::byte* target, int64_t index,
+                                              int count) const {
+    constexpr int kFew = lesser(kCount, 4);
+    const int values = count * reducer.plan.parts;
+#pragma unroll 1
+    for (int i = kFew * threadIdx.x; i < values; i += kFew * kCollectiveThreads) {
+      const PackPlace<Offers> place{offers, i, values - i, index * reducer.plan.parts + i};
+      const auto codes = reducer.template propose<kWidth, kWidth, kFew>(
+          offers.packs_at<kFew * kWidth>(i * kWidth), place.index);
+      put(codes.agree() ? codes.upper : settle<kWidth, kWidth>(reducer.plan, place, codes), target,
+          i * kWidth, place.valid * kWidth);
     }
   }
 
@@ -143,6 +189,19 @@ struct GeneralFold {
     for (int k = 1; k < targets.count; ++k) {
       copy_tile(result, targets.at[k] + tile.target_offset, bytes);
     }
+  }
+
+  __device__ void fold_offers(Offers offers, std::byte* target, int64_t index, int count) const {
+    __shared__ Places sources;
+    __shared__ Places targets;
+    if (threadIdx.x < kMostPeers) sources.at[threadIdx.x] = offers[threadIdx.x];
+    if (threadIdx.x == 0) {
+      sources.count = plan.input_count;
+      targets.at[0] = target;
+      targets.count = 1;
+    }
+    __syncthreads();
+    fold(sources, targets, {0, 0, index, count});
   }
 
  private:

@@ -10,28 +10,54 @@
 /// Queues the kernels by which ranks on one host work together. The device is current.
 namespace narrowcast::cuda {
 
-/// Each rank's buffers in a zero-copy call, as this rank addresses them. Ranks that share an
-/// address space leave it unset, and their kernels tell each other.
-struct PeerBuffers {
-  Buffers of[kMostPeers];
-  bool is_set = false;
+/// Which of a GPU's newer means the kernels use.
+struct Hardware {
+  bool has_fp8;
+  bool launches_early;
+
+  static Hardware of(int device);
 };
 
 /// Whether `launch_reduction` can quantize and dequantize this call's wire.
 bool can_fuse_wire(const collective::Call& call);
 
-/// A call with a wire must name an algorithm that goes through scratch.
+constexpr bool sends_packets(collective::DeviceAlgorithm algorithm) {
+  return algorithm == collective::DeviceAlgorithm::kAllPairPacket ||
+         algorithm == collective::DeviceAlgorithm::kPacket;
+}
+
+/// For an algorithm that sends no packets. With a wire it must be one that goes through scratch.
 void launch_reduction(const DeviceComm& comm, const collective::Call& call,
-                      collective::DeviceAlgorithm algorithm, const PeerBuffers& buffers,
-                      bool hardware_fp8, cudaStream_t stream);
+                      collective::DeviceAlgorithm algorithm, const BufferOffer& offer,
+                      const Hardware& hardware, cudaStream_t stream);
 
-void launch_moves(const DeviceComm& comm, const Signature& call, const Moves& moves,
-                  cudaStream_t stream);
+/// A call that may share its launch: a reduction that sends packets and has no wire, or one that
+/// only moves data, through scratch.
+struct SmallCall {
+  collective::Call call;
+  collective::DeviceAlgorithm algorithm;
+};
 
-/// Writes `bytes` of this rank's input to every rank's output, `offset` bytes in.
-void launch_zero_copy_gather(const DeviceComm& comm, const Signature& call, Buffers own,
-                             const PeerBuffers& buffers, int64_t offset, int64_t bytes,
-                             int64_t longest, cudaStream_t stream);
+constexpr int kMostFusedCalls = 16;
+
+// These run calls of which none touches what another writes, in as few kernels as have room for
+// them. The peers may launch the same calls one by one.
+
+/// They have one arithmetic.
+void launch_packets(const DeviceComm& comm, const std::vector<SmallCall>& reductions,
+                    const Hardware& hardware, cudaStream_t stream);
+void launch_small_moves(const DeviceComm& comm, const std::vector<SmallCall>& calls,
+                        cudaStream_t stream);
+
+/// Makes several sets of moves, which have one `longest`. Only an allGather may seek to share
+/// buffers.
+void launch_moves(const DeviceComm& comm, const Signature& call, const std::vector<Moves>& moves,
+                  const BufferOffer& offer, cudaStream_t stream);
+
+/// Holds the stream until `Proxy` has found that the ranks agree on all calls up to its `ticket`,
+/// and then counts this one as ended.
+void launch_end_of_call(const DeviceComm& comm, const Signature& call, uint64_t ticket,
+                        cudaStream_t stream);
 
 /// None of the transfers is with this rank itself.
 void launch_transfers(const DeviceComm& comm, const std::vector<collective::Transfer>& transfers,

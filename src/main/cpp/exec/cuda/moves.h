@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "schedule/request.h"
+#include "exec/call.h"
 
 namespace narrowcast::cuda {
 
@@ -22,8 +22,15 @@ inline DeviceSpan span_of(const collective::Transfer& transfer) {
   return {static_cast<std::byte*>(transfer.data), transfer.format->bytes_for(transfer.count)};
 }
 
+/// Bytes that go to a rank, or come from one.
+struct Message {
+  bool is_send;
+  int peer;
+  DeviceSpan span;
+};
+
 /// What this rank sends to each rank and receives from each, itself included, in one step that all
-/// ranks take. It is all that a transport has to do for a collective.
+/// of them take.
 struct Moves {
   explicit Moves(int ranks, int64_t most_bytes) : to(ranks), from(ranks), longest(most_bytes) {}
 
@@ -32,5 +39,8 @@ struct Moves {
   /// No span of any rank is longer. All ranks give the same number.
   int64_t longest;
 };
+
+/// What a collective that computes nothing moves.
+Moves plan_moves(const collective::Call& call);
 
 }  // namespace narrowcast::cuda

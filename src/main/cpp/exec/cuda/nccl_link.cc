@@ -33,6 +33,7 @@ void NcclLink::open(collective::Ranks& communicator, const ncast_caller& caller,
                     ncclComm_t adopted) {
   const RelaxedCapture relaxed;
   rank_ = communicator.rank();
+  size_ = communicator.size();
   struct Invitation {
     ncclUniqueId id;
     bool adopts;
@@ -50,10 +51,10 @@ void NcclLink::open(collective::Ranks& communicator, const ncast_caller& caller,
   }
   on_every_rank(communicator, caller, [&] {
     if (adopted != nullptr) return;
-    const std::lock_guard lock(mutex_);
-    nccl().check(nccl().ncclCommInitRank(&comm_, communicator.size(), all[0].id, rank_), "joining");
+    ncclComm_t joined = nullptr;
+    nccl().check(nccl().ncclCommInitRank(&joined, size_, all[0].id, rank_), "joining");
+    comm_ = joined;
   });
-  const std::lock_guard lock(mutex_);
   if (adopted != nullptr) comm_ = adopted;
   is_open_ = true;
 }
@@ -61,36 +62,63 @@ void NcclLink::open(collective::Ranks& communicator, const ncast_caller& caller,
 template <class Calls>
 void NcclLink::grouped(const char* action, const Calls& calls) {
   const std::lock_guard lock(mutex_);
-  if (comm_ == nullptr) fail(NCAST_DEVICE_FAILED, "NCCL's communicator was aborted");
+  ncclComm_t comm = comm_;
+  if (comm == nullptr) fail(NCAST_DEVICE_FAILED, "NCCL's communicator was aborted");
   nccl().check(nccl().ncclGroupStart(), action);
+  is_in_call_ = true;
   // The end of a group returns the first error of its calls.
-  calls();
-  nccl().check(nccl().ncclGroupEnd(), action);
+  calls(comm);
+  const ncclResult_t result = nccl().ncclGroupEnd();
+  is_in_call_ = false;
+  nccl().check(result, action);
 }
 
-void NcclLink::move(const Moves& moves, cudaStream_t stream) {
-  grouped("moving data", [&] {
-    for (int peer = 0; peer < static_cast<int>(moves.to.size()); ++peer) {
-      if (peer == rank_) continue;
-      const DeviceSpan& to = moves.to[peer];
-      const DeviceSpan& from = moves.from[peer];
-      if (to.bytes != 0) nccl().ncclSend(to.data, to.bytes, ncclUint8, peer, comm_, stream);
-      if (from.bytes != 0) nccl().ncclRecv(from.data, from.bytes, ncclUint8, peer, comm_, stream);
+void NcclLink::connect(const std::vector<int>& peers, std::byte* scratch, cudaStream_t stream) {
+  grouped("connecting", [&](ncclComm_t comm) {
+    for (const int peer : peers) {
+      nccl().ncclSend(scratch + size_, 1, ncclUint8, peer, comm, stream);
+      nccl().ncclRecv(scratch + peer, 1, ncclUint8, peer, comm, stream);
+    }
+  });
+  grouped("connecting", [&](ncclComm_t comm) {
+    nccl().ncclBroadcast(scratch, scratch, 1, ncclUint8, 0, comm, stream);
+  });
+}
+
+void NcclLink::move(const std::vector<Message>& messages, cudaStream_t stream) {
+  if (messages.empty()) return;
+  grouped("moving data", [&](ncclComm_t comm) {
+    for (const auto& [is_send, peer, span] : messages) {
+      if (span.bytes == 0) continue;
+      (is_send ? traffic_.bytes_sent : traffic_.bytes_received).add(span.bytes);
+      if (is_send) {
+        nccl().ncclSend(span.data, span.bytes, ncclUint8, peer, comm, stream);
+      } else {
+        nccl().ncclRecv(span.data, span.bytes, ncclUint8, peer, comm, stream);
+      }
     }
   });
 }
 
-void NcclLink::transfer(const std::vector<collective::Transfer>& transfers, cudaStream_t stream) {
-  grouped("sending and receiving", [&] {
-    for (const collective::Transfer& transfer : transfers) {
-      const DeviceSpan span = span_of(transfer);
+void NcclLink::broadcast(const std::byte* input, const std::vector<DeviceSpan>& from,
+                         cudaStream_t stream) {
+  grouped("broadcasting", [&](ncclComm_t comm) {
+    for (int root = 0; root < size_; ++root) {
+      const DeviceSpan& span = from[root];
       if (span.bytes == 0) continue;
-      if (transfer.is_send) {
-        nccl().ncclSend(span.data, span.bytes, ncclUint8, transfer.peer, comm_, stream);
-      } else {
-        nccl().ncclRecv(span.data, span.bytes, ncclUint8, transfer.peer, comm_, stream);
-      }
+      (root == rank_ ? traffic_.bytes_sent : traffic_.bytes_received).add(span.bytes);
+      nccl().ncclBroadcast(root == rank_ ? input : span.data, span.data, span.bytes, ncclUint8,
+                           root, comm, stream);
     }
+  });
+}
+
+void NcclLink::all_gather(DeviceSpan input, void* output, cudaStream_t stream) {
+  if (input.bytes == 0) return;
+  traffic_.bytes_sent.add(input.bytes);
+  traffic_.bytes_received.add(input.bytes * (size_ - 1));
+  grouped("gathering", [&](ncclComm_t comm) {
+    nccl().ncclAllGather(input.data, output, input.bytes, ncclUint8, comm, stream);
   });
 }
 
@@ -125,13 +153,13 @@ void NcclLink::reduce(const collective::Request& request, cudaStream_t stream) {
   const auto op = to_nccl(kNcclOperators, static_cast<int32_t>(request.reduction.op)).value();
   const void* const input = request.input;
   void* const output = request.output;
-  grouped("reducing", [&] {
+  grouped("reducing", [&](ncclComm_t comm) {
     if (request.collective == Collective::kAllReduce) {
-      nccl().ncclAllReduce(input, output, request.count, type, op, comm_, stream);
+      nccl().ncclAllReduce(input, output, request.count, type, op, comm, stream);
     } else if (request.collective == Collective::kReduce) {
-      nccl().ncclReduce(input, output, request.count, type, op, request.root, comm_, stream);
+      nccl().ncclReduce(input, output, request.count, type, op, request.root, comm, stream);
     } else {
-      nccl().ncclReduceScatter(input, output, request.count, type, op, comm_, stream);
+      nccl().ncclReduceScatter(input, output, request.count, type, op, comm, stream);
     }
   });
 }
@@ -144,9 +172,15 @@ std::optional<std::string> NcclLink::background_error() {
   return nccl().ncclGetErrorString(error);
 }
 
-void NcclLink::try_abort() {
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (lock && comm_ != nullptr) nccl().ncclCommAbort(std::exchange(comm_, nullptr));
+// A call that is in NCCL should leave before its communicator is freed. But it may be waiting
+// there, to connect or for room to launch, and then nothing but the abort brings it back.
+void NcclLink::abort() {
+  constexpr std::chrono::seconds kLongestCall{2};
+  if (comm_ == nullptr) return;
+  std::unique_lock lock(mutex_, kLongestCall);
+  ncclComm_t comm = comm_.exchange(nullptr);
+  if (lock) lock.unlock();
+  nccl().ncclCommAbort(comm);
 }
 
 }  // namespace narrowcast::cuda

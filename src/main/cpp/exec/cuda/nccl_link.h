@@ -6,6 +6,7 @@
 
 #include "exec/cuda/gpu_topology.h"
 #include "exec/cuda/moves.h"
+#include "exec/host/channel.h"
 // After CUDA's headers, which it borrows a name from.
 #include "base/nccl_library.h"
 
@@ -14,7 +15,8 @@ namespace narrowcast::cuda {
 /// A communicator of real NCCL. The device is current in each call but those for any thread.
 class NcclLink {
  public:
-  NcclLink() = default;
+  /// It counts what it moves in `traffic`.
+  explicit NcclLink(collective::Traffic& traffic) : traffic_(traffic) {}
   ~NcclLink();
 
   NcclLink(const NcclLink&) = delete;
@@ -24,9 +26,16 @@ class NcclLink {
   /// null.
   void open(collective::Ranks& communicator, const ncast_caller& caller, ncclComm_t adopted);
 
-  /// Spans of different peers must not overlap, and those of this rank itself are ignored.
-  void move(const Moves& moves, cudaStream_t stream);
-  void transfer(const std::vector<collective::Transfer>& transfers, cudaStream_t stream);
+  /// Every rank calls it. NCCL connects on first use, and waits for the peer to do the same, so
+  /// this uses those connections now. `scratch` has a byte for each rank, and one more.
+  void connect(const std::vector<int>& peers, std::byte* scratch, cudaStream_t stream);
+
+  /// Nothing that is received may overlap another message.
+  void move(const std::vector<Message>& messages, cudaStream_t stream);
+
+  /// Fills each span of `from` that is not empty with the `input` of the rank of its index.
+  void broadcast(const std::byte* input, const std::vector<DeviceSpan>& from, cudaStream_t stream);
+  void all_gather(DeviceSpan input, void* output, cudaStream_t stream);
 
   /// Throws NCAST_UNSUPPORTED unless NCCL's own reduction can do what the request asks.
   static void check_reduction(const collective::Request& request);
@@ -36,8 +45,10 @@ class NcclLink {
   bool is_open() const { return is_open_; }
   std::optional<std::string> background_error();
 
-  /// Ends the kernels that are queued, unless a call is in NCCL at the moment.
-  void try_abort();
+  bool is_in_call() const { return is_in_call_; }
+
+  /// Ends the kernels that are queued, and a call that NCCL holds up.
+  void abort();
 
  private:
   const NcclLibrary& nccl() const { return *library_; }
@@ -47,9 +58,12 @@ class NcclLink {
   void grouped(const char* action, const Calls& calls);
 
   const NcclLibrary* library_ = nullptr;
-  std::mutex mutex_;
-  ncclComm_t comm_ = nullptr;
+  collective::Traffic& traffic_;
+  std::timed_mutex mutex_;
+  std::atomic<ncclComm_t> comm_{nullptr};
   int rank_ = 0;
+  int size_ = 0;
+  std::atomic<bool> is_in_call_{false};
   std::atomic<bool> is_open_{false};
 };
 

@@ -6,67 +6,68 @@
 namespace narrowcast::cuda {
 
 /// The most bytes that one rank sends another in a round.
-HOST_DEVICE constexpr int packet_payload(int ranks) {
-  return kPacketRoundBytes / (ranks <= kMostPeers / 2 ? kMostPeers / 2 : kMostPeers);
+inline int packet_payload(int ranks) {
+  constexpr int kWholeTiles = 16 * kGranule;
+  return lesser(kPacketRoundBytes / ranks / kWholeTiles * kWholeTiles, int{kLongestPacketTile});
 }
 
-/// One round of packets. Each 64-bit word holds four bytes and the round's flag, so a reader needs
-/// no fence to know that they are there. All of a block's threads call each method.
+/// One round of packets between this block and one peer's.
+///
+/// A GPU writes and reads an aligned 64-bit word as a whole. So each word holds four bytes of data
+/// and the round's flag, and a reader that sees the flag has the data, with no fence and no second
+/// trip to memory. A pack of 16 bytes takes two stores of two words each. They go to two planes, so
+/// that neighbouring threads write neighbouring addresses.
+///
+/// Rounds use two areas in turn. A rank ends a round only when it has heard from all in that round,
+/// so none is two rounds ahead of another, and no packet is overwritten before it is read.
 class Packets {
  public:
-  /// Some bytes in this rank's memory.
-  struct Bytes {
-    std::byte* data;
-    int count;
-  };
+  __device__ Packets(const DeviceComm& comm, int peer, int payload, uint32_t round)
+      : comm_(comm), peer_(peer), payload_(payload), round_(round % kPeriod) {}
 
-  __device__ Packets(const KernelArgs& args, uint32_t round)
-      : args_(args), round_(round % kPeriod), payload_(packet_payload(args.comm.size)) {}
-
-  /// Sends `bytes_for(rank)` to each rank. None is longer than `longest`.
-  template <class BytesFor>
-  __device__ __forceinline__ void send(Channel::Purpose purpose, int longest,
-                                       const BytesFor& bytes_for) const {
-    for_each_packet(longest, bytes_for, [&](int rank, int at, Bytes bytes) {
-      const Pack<8> data = fetch<8>(bytes.data, at, bytes.count - at);
-      asm volatile(
-          "st.relaxed.sys.v2.u64 [%0], {%1, %2};" ::"l"(packet(rank, purpose, args_.comm.rank, at)),
-          "l"(flag() << 32 | data.words[0]), "l"(flag() << 32 | data.words[1])
-          : "memory");
-    });
-  }
-
-  /// Fills `bytes_for(rank)` with what each rank sent. Returns false if it gave up.
-  template <class BytesFor>
-  __device__ __forceinline__ bool receive(Channel::Purpose purpose, int longest,
-                                          const BytesFor& bytes_for) const {
-    bool is_well = true;
-    for_each_packet(longest, bytes_for, [&](int rank, int at, Bytes bytes) {
-      const std::byte* const address = packet(args_.comm.rank, purpose, rank, at);
-      uint64_t low = 0;
-      uint64_t high = 0;
-      is_well = is_well && await(args_.comm, rank, args_.call, [&] {
-                  asm volatile("ld.relaxed.sys.v2.u64 {%0, %1}, [%2];"
-                               : "=l"(low), "=l"(high)
-                               : "l"(address)
-                               : "memory");
-                  return low >> 32 == flag() && high >> 32 == flag();
-                });
-      put(Pack<8>{{static_cast<uint32_t>(low), static_cast<uint32_t>(high)}}, bytes.data, at,
-          bytes.count - at);
-    });
-    return __syncthreads_and(is_well) != 0;
-  }
-
-  /// Ends the round. Before the flags start over, it wipes the packets that still carry old ones.
-  __device__ void finish() const {
-    if (round_ >= kPeriod - 2) {
-      auto& both = args_.comm.windows[args_.comm.rank]->packets[blockIdx.x][round_ % 2];
-      for (size_t i = threadIdx.x; i < sizeof both / sizeof(uint4); i += kCollectiveThreads) {
-        reinterpret_cast<uint4*>(both)[i] = {};
-      }
-      __threadfence_system();
+  __device__ __forceinline__ void send(Channel::Purpose purpose, int at,
+                                       const Pack<16>& pack) const {
+    std::byte* const place = area_of(peer_, purpose, comm_.rank) + at;
+#pragma unroll
+    for (int plane = 0; plane < 2; ++plane) {
+      asm volatile("st.relaxed.sys.global.v2.u64 [%0], {%1, %2};" ::"l"(place + plane * payload_),
+                   "l"(flag() << 32 | pack.words[2 * plane]),
+                   "l"(flag() << 32 | pack.words[2 * plane + 1])
+                   : "memory");
     }
+  }
+
+  /// Looks once for the peer's pack at byte `at`, and returns whether it is in `pack`.
+  __device__ __forceinline__ bool try_receive(Channel::Purpose purpose, int at,
+                                              Pack<16>& pack) const {
+    const std::byte* const place = area_of(comm_.rank, purpose, peer_) + at;
+    uint64_t words[4];
+#pragma unroll
+    for (int plane = 0; plane < 2; ++plane) {
+      asm volatile("ld.relaxed.sys.global.v2.u64 {%0, %1}, [%2];"
+                   : "=l"(words[2 * plane]), "=l"(words[2 * plane + 1])
+                   : "l"(place + plane * payload_)
+                   : "memory");
+    }
+    uint32_t difference = 0;
+#pragma unroll
+    for (int w = 0; w < 4; ++w) {
+      pack.words[w] = static_cast<uint32_t>(words[w]);
+      difference |= static_cast<uint32_t>(words[w] >> 32 ^ flag());
+    }
+    return difference == 0;
+  }
+
+  /// All of a block's threads call it once none reads that round's packets any more. Before the
+  /// flags start over, it wipes the packets that still carry old ones.
+  __device__ static void finish(const DeviceComm& comm, uint32_t round) {
+    if (round % kPeriod < kPeriod - 2) return;
+    auto& both = comm.windows[comm.rank]->packets[blockIdx.x][round % 2];
+#pragma unroll 1
+    for (size_t i = threadIdx.x; i < sizeof both / sizeof(uint4); i += kCollectiveThreads) {
+      reinterpret_cast<uint4*>(both)[i] = {};
+    }
+    __threadfence_system();
     __syncthreads();
   }
 
@@ -75,26 +76,17 @@ class Packets {
 
   __device__ uint64_t flag() const { return round_ + 1; }
 
-  __device__ std::byte* packet(int host, Channel::Purpose purpose, int sender, int at) const {
-    return &args_.comm.windows[host]
-                ->packets[blockIdx.x][round_ % 2][purpose][2 * (sender * payload_ + at)];
+  __device__ std::byte* area_of(int host, Channel::Purpose purpose, int sender) const {
+    // In 32 bits, which takes a third of the instructions.
+    const uint32_t area = (blockIdx.x * 2 + round_ % 2) * 2 + purpose;
+    return &comm_.windows[host]->packets[0][0][0][0] +
+           2 * (area * kPacketRoundBytes + sender * payload_);
   }
 
-  template <class BytesFor, class Body>
-  __device__ __forceinline__ void for_each_packet(int longest, const BytesFor& bytes_for,
-                                                  const Body& body) const {
-    const int each = (longest + 7) / 8;
-    for (int i = threadIdx.x; i < each * args_.comm.size; i += kCollectiveThreads) {
-      const int rank = i / each;
-      const int at = i % each * 8;
-      const Bytes bytes = bytes_for(rank);
-      if (at < bytes.count) body(rank, at, bytes);
-    }
-  }
-
-  const KernelArgs& args_;
-  uint32_t round_;
+  const DeviceComm& comm_;
+  int peer_;
   int payload_;
+  uint32_t round_;
 };
 
 }  // namespace narrowcast::cuda

@@ -1,128 +1,110 @@
 #include "exec/cuda/peers.h"
 
 #include <algorithm>
-#include <map>
-#include <mutex>
+
+#include "exec/cuda/segments.h"
+#include "os/segment.h"
 
 namespace narrowcast::cuda {
 namespace {
 
-/// The windows that this process's ranks are offering each other.
-class LocalWindows {
- public:
-  void add(const std::shared_ptr<std::byte>& window) {
-    const std::lock_guard lock(mutex_);
-    for (auto entry = windows_.begin(); entry != windows_.end();) {
-      entry = entry->second.expired() ? windows_.erase(entry) : std::next(entry);
-    }
-    windows_[window.get()] = window;
-  }
-
-  std::shared_ptr<std::byte> find(std::byte* address) {
-    const std::lock_guard lock(mutex_);
-    std::shared_ptr<std::byte> window = windows_[address].lock();
-    if (!window) fail(NCAST_DEVICE_FAILED, "a peer has already closed its communicator");
-    return window;
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<std::byte*, std::weak_ptr<std::byte>> windows_;
-};
-
-LocalWindows& local_windows() {
-  static auto* const only = new LocalWindows;
-  return *only;
+void clear_now(void* data, size_t bytes) {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  cudaError_t cleared = cudaMemsetAsync(data, 0, bytes, stream);
+  if (cleared == cudaSuccess) cleared = cudaStreamSynchronize(stream);
+  cudaStreamDestroy(stream);
+  check(cleared, "clearing a communicator's flags");
 }
 
-DeviceComm plan_device_comm(const GpuTopology& topology, os::Clock::duration timeout) {
+int slot_within(size_t bytes, int slots) {
   constexpr int kPage = 4096;
-  constexpr int kLongestPiece = 64 << 10;
-  DeviceComm comm{};
-  comm.timeout_nanoseconds = std::chrono::nanoseconds(timeout).count();
-  comm.rank = topology.rank;
-  comm.size = topology.size();
-  comm.blocks = topology.blocks_for_each();
-  if (comm.blocks == 0) fail(NCAST_UNSUPPORTED, "more ranks share a GPU than it can run together");
-  comm.slot_bytes = sizeof Window::scratch / (4 * comm.blocks * comm.size) / kPage * kPage;
-  comm.pipes = std::clamp(comm.blocks / std::max(2 * (comm.size - 1), 1), 1, kMostPipes);
-  comm.pipe_slot_bytes = std::min<int>(
-      sizeof Window::pipe_data / (2 * comm.pipes * comm.size) / kPage * kPage, kLongestPiece);
-  return comm;
+  return static_cast<int>(bytes / slots / kPage * kPage);
 }
 
 }  // namespace
 
-std::shared_ptr<std::byte> map_allocation(int device, const cudaIpcMemHandle_t& handle) {
-  void* mapped = nullptr;
-  check(cudaIpcOpenMemHandle(&mapped, handle, cudaIpcMemLazyEnablePeerAccess),
-        "mapping another process's memory");
-  return {static_cast<std::byte*>(mapped),
-          [device](void* spent) { release_later(device, cudaIpcCloseMemHandle, spent); }};
-}
-
 Peers::Peers(collective::Ranks& communicator, const GpuTopology& topology,
              const ncast_caller& caller)
-    : windows_(topology.size()), comm_(plan_device_comm(topology, communicator.mesh().timeout())) {
-  Offer mine{};
+    : device_(topology.gpus[topology.rank].device),
+      obstacle_(topology.why_no_windows()),
+      members_{topology.rank} {
+  comm_.resident_blocks = comm_.blocks = topology.blocks_for_each();
+  if (comm_.blocks == 0) fail(NCAST_UNSUPPORTED, "more ranks share a GPU than it can run together");
+  on_every_rank(communicator, caller, [&] { create_own_memory(); });
+  if (obstacle_.empty()) {
+    obstacle_ = "NCCL_P2P_DISABLE or NCCL_P2P_LEVEL says so";
+    if ((topology.allows_peer_access() &&
+         try_windows(Windows::kOnGpus, communicator, topology, caller)) ||
+        try_windows(Windows::kOnHost, communicator, topology, caller)) {
+      members_ = topology.host();
+      comm_.rank = topology.place_in_host(topology.rank);
+    }
+  }
+  constexpr int kLongestPiece = 64 << 10;
+  comm_.size = static_cast<int>(members_.size());
+  comm_.timeout_nanoseconds = std::chrono::nanoseconds(communicator.mesh().timeout()).count();
+  comm_.slot_bytes = slot_within(sizeof Window::scratch, 4 * comm_.blocks * comm_.size);
+  comm_.pipe_slot_bytes =
+      std::min(slot_within(sizeof Window::pipe_data, 2 * kMostPipes * comm_.size), kLongestPiece);
   on_every_rank(communicator, caller, [&] {
     // A kernel must hear at once that the peer it waits for has left.
-    std::vector<int> others;
-    for (int peer = 0; peer < comm_.size; ++peer) {
-      if (peer != comm_.rank) others.push_back(peer);
-    }
+    std::vector<int> others = members_;
+    others.erase(others.begin() + comm_.rank);
     communicator.mesh().watch(others, {os::Clock::now() + communicator.mesh().timeout()});
-    mine = create_window(topology);
-  });
-  const std::vector<Offer> offers = communicator.all_gather(mine, caller);
-  on_every_rank(communicator, caller, [&] {
-    for (int peer = 0; peer < comm_.size; ++peer) reach(topology, peer, offers[peer]);
   });
 }
 
-Peers::Offer Peers::create_window(const GpuTopology& topology) {
-  const int device = topology.gpus[comm_.rank].device;
-  void* status = nullptr;
-  check(cudaHostAlloc(&status, sizeof(Status), cudaHostAllocMapped), "allocating a status page");
-  status_.reset(new (status) Status{},
-                [device](void* spent) { release_later(device, cudaFreeHost, spent); });
+void Peers::create_own_memory() {
+  const std::shared_ptr<std::byte> page = allocate_pinned(device_, sizeof(Status));
+  status_ = {page, new (page.get()) Status{}};
   comm_.status = status_.get();
-
-  windows_[comm_.rank] = allocate_shared(device, sizeof(Window));
-  local_windows().add(windows_[comm_.rank]);
-  Offer offer{windows_[comm_.rank].get(), {}};
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
-  cudaError_t cleared = cudaMemsetAsync(offer.address, 0, offsetof(Window, scratch), stream);
-  if (cleared == cudaSuccess) cleared = cudaStreamSynchronize(stream);
-  cudaStreamDestroy(stream);
-  check(cleared, "clearing a communicator's flags");
-  if (!topology.is_one_process()) {
-    check(cudaIpcGetMemHandle(&offer.handle, offer.address), "sharing memory between processes");
-  }
-  return offer;
+  counters_ = allocate_shared(device_, sizeof(Counters));
+  clear_now(counters_.get(), sizeof(Counters));
+  comm_.counters = reinterpret_cast<Counters*>(counters_.get());
 }
 
-void Peers::reach(const GpuTopology& topology, int peer, const Offer& offer) {
-  const int device = topology.gpus[comm_.rank].device;
-  if (topology.is_in_this_process(peer)) {
-    windows_[peer] = local_windows().find(offer.address);
-    if (const int other = topology.gpus[peer].device; other != device) {
-      const cudaError_t enabled = cudaDeviceEnablePeerAccess(other, 0);
-      cudaGetLastError();
-      if (enabled != cudaErrorPeerAccessAlreadyEnabled) check(enabled, "reaching a peer's GPU");
-    }
-  } else {
-    windows_[peer] = map_allocation(device, offer.handle);
+bool Peers::try_windows(Windows where, collective::Ranks& communicator, const GpuTopology& topology,
+                        const ncast_caller& caller) {
+  constexpr size_t kBytes = sizeof(Window);
+  const bool is_on_gpus = where == Windows::kOnGpus;
+  std::vector<std::shared_ptr<std::byte>> windows;
+  try {
+    const std::vector<os::Descriptor> segments = swap_segments(communicator, topology, caller, [&] {
+      return is_on_gpus ? create_gpu_segment(device_, kBytes) : os::create_segment(kBytes);
+    });
+    on_every_rank(communicator, caller, [&] {
+      for (const os::Descriptor& segment : segments) {
+        windows.push_back(is_on_gpus ? map_gpu_segment(device_, segment, kBytes)
+                                     : pin(device_, os::map_segment(segment, kBytes), kBytes));
+      }
+      clear_now(windows[topology.place_in_host(topology.rank)].get(), offsetof(Window, scratch));
+    });
+  } catch (const Error& error) {
+    // Any other failure, such as a lack of memory, is no reason to take a slower way in silence.
+    if (error.status() != NCAST_DEVICE_FAILED) throw;
+    obstacle_ = error.what();
+    return false;
   }
-  comm_.windows[peer] = reinterpret_cast<Window*>(windows_[peer].get());
+  for (size_t peer = 0; peer < windows.size(); ++peer) {
+    comm_.windows[peer] = reinterpret_cast<Window*>(windows[peer].get());
+  }
+  windows_ = std::move(windows);
+  where_ = where;
+  return true;
+}
+
+void Peers::limit_blocks(int most_blocks) {
+  comm_.blocks =
+      most_blocks == 0 ? comm_.resident_blocks : std::min(most_blocks, comm_.resident_blocks);
 }
 
 void Peers::pass_on(const net::Control& control) const {
-  if (control.has_failed()) __atomic_store_n(&status_->must_stop, 1, __ATOMIC_RELEASE);
+  if (control.has_failed()) write_to_gpu(status_->must_stop, 1U);
   for (int peer = 0; peer < comm_.size; ++peer) {
-    if (peer != comm_.rank && control.presence(peer) != net::Control::Presence::kPresent) {
-      __atomic_store_n(&status_->has_left[peer], 1, __ATOMIC_RELEASE);
+    if (peer != comm_.rank &&
+        control.presence(members_[peer]) != net::Control::Presence::kPresent) {
+      write_to_gpu(status_->has_left[peer], 1U);
     }
   }
 }

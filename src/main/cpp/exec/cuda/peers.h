@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,19 +9,32 @@
 
 namespace narrowcast::cuda {
 
-/// Maps another process's allocation until the result is dropped. The device is current.
-std::shared_ptr<std::byte> map_allocation(int device, const cudaIpcMemHandle_t& handle);
-
-/// The windows of ranks on one host: by peer access within a process, and by CUDA IPC between
-/// processes.
+/// All that a rank's kernels have of the others: the windows of its host's ranks, and the status
+/// page by which they reach the host's threads.
 class Peers {
  public:
-  /// Every rank calls it, with its device current. Throws on all if any cannot reach another.
+  /// Where the windows are. It is the same on every rank.
+  enum class Windows : uint8_t { kNone, kOnGpus, kOnHost };
+
+  /// Every rank calls it, with its device current.
   Peers(collective::Ranks& communicator, const GpuTopology& topology, const ncast_caller& caller);
 
+  /// With no windows, its only rank is this one.
   const DeviceComm& comm() const { return comm_; }
+  Windows windows() const { return where_; }
+
+  /// Why the windows are not on the GPUs.
+  const std::string& obstacle() const { return obstacle_; }
+
+  /// 0 lifts the limit.
+  void limit_blocks(int most_blocks);
 
   // Any thread may call these.
+
+  /// The rank, among all, that has this number in `comm()`.
+  int rank_of(int peer) const { return members_[peer]; }
+
+  Status& status() const { return *status_; }
 
   /// Ends the kernels' waits that can no longer succeed.
   void pass_on(const net::Control& control) const;
@@ -31,18 +43,30 @@ class Peers {
   const Status* fault() const;
 
  private:
-  struct Offer {
-    std::byte* address;
-    cudaIpcMemHandle_t handle;
-  };
+  void create_own_memory();
 
-  Offer create_window(const GpuTopology& topology);
-  void reach(const GpuTopology& topology, int peer, const Offer& offer);
+  /// Returns on all ranks whether all have the windows.
+  bool try_windows(Windows where, collective::Ranks& communicator, const GpuTopology& topology,
+                   const ncast_caller& caller);
 
-  /// A window lasts until the last rank of this process that may write to it has closed.
+  int device_;
+  Windows where_ = Windows::kNone;
+  std::string obstacle_;
+  std::vector<int> members_;
   std::vector<std::shared_ptr<std::byte>> windows_;
+  std::shared_ptr<std::byte> counters_;
   std::shared_ptr<Status> status_;
   DeviceComm comm_{};
 };
+
+/// Reads a word of the status page that a kernel writes, and sees what it wrote before.
+inline uint64_t read_from_gpu(const uint64_t& word) {
+  return __atomic_load_n(&word, __ATOMIC_ACQUIRE);
+}
+
+template <class Word>
+void write_to_gpu(Word& word, Word value) {
+  __atomic_store_n(&word, value, __ATOMIC_RELEASE);
+}
 
 }  // namespace narrowcast::cuda

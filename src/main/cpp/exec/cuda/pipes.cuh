@@ -24,14 +24,15 @@ struct Group {
   Item items[kMost];
 };
 
-/// One block's end of one pipe. Thread 0 does the waiting.
+/// This rank's end of one pipe. Thread 0 does the waiting.
 class PipeEnd {
  public:
-  __device__ PipeEnd(const DeviceComm& comm, int peer)
+  __device__ PipeEnd(const DeviceComm& comm, int peer, int pipe)
       : comm_(comm),
         peer_(peer),
-        here_(comm.windows[comm.rank]->header.pipes[peer][blockIdx.x]),
-        there_(comm.windows[peer]->header.pipes[comm.rank][blockIdx.x]) {}
+        pipe_(pipe),
+        here_(comm.windows[comm.rank]->header.pipes[peer][pipe]),
+        there_(comm.windows[peer]->header.pipes[comm.rank][pipe]) {}
 
   __device__ bool send(const Signature& call, const std::byte* data, int bytes) const {
     const uint64_t turn = here_.sent;
@@ -74,28 +75,32 @@ class PipeEnd {
   }
 
   __device__ std::byte* slot(int receiver, int sender, uint64_t turn) const {
-    const uint64_t index = (sender * comm_.pipes + blockIdx.x) * 2 + turn % 2;
+    const uint64_t index = (sender * kMostPipes + pipe_) * 2 + turn % 2;
     return comm_.windows[receiver]->pipe_data + index * comm_.pipe_slot_bytes;
   }
 
   const DeviceComm& comm_;
   int peer_;
+  int pipe_;
   Pipe& here_;
   Pipe& there_;
 };
 
+/// Piece k of a transfer goes through pipe k modulo their count, so its two ends need not have the
+/// same number of blocks. A row has a power of two of them, so each pipe has one block. They take
+/// their pieces in order, so the earliest one that is under way can always go on.
 COLLECTIVE_KERNEL send_and_receive(const __grid_constant__ DeviceComm comm,
                                    const __grid_constant__ Group group) {
   if (__syncthreads_or(has_failed(comm))) return;
   const int end = group.ends[blockIdx.y];
-  const PipeEnd pipe(comm, end / 2);
   const int64_t piece = comm.pipe_slot_bytes;
   for (int i = 0; i < group.count; ++i) {
     const Group::Item& item = group.items[i];
     if (item.end != end) continue;
     // An empty transfer still has one piece, which carries its signature.
-    for (int64_t start = blockIdx.x * piece; start < greater<int64_t>(item.span.bytes, 1);
-         start += comm.pipes * piece) {
+    for (int64_t k = blockIdx.x; k * piece < greater<int64_t>(item.span.bytes, 1); k += gridDim.x) {
+      const PipeEnd pipe(comm, end / 2, static_cast<int>(k % kMostPipes));
+      const int64_t start = k * piece;
       std::byte* const data = item.span.data + start;
       const auto bytes = static_cast<int>(lesser(item.span.bytes - start, piece));
       const bool is_well =

@@ -12,6 +12,8 @@ struct Route {
   bool is_pulled;
   /// 1 overlaps each round's fold with its neighbours' offers and results; 2 keeps them apart.
   int32_t steps_per_round;
+  /// To the other ranks.
+  WarpDeal deal;
 };
 
 /// The three stages of a reduction through scratch. Plain data of a rank's own skips the scratch.
@@ -21,22 +23,23 @@ struct Stages {
   const ReductionJob& job;
   const Fold& arithmetic;
   bool is_pulled;
+  WarpDeal deal;
 
   __device__ void offer(int64_t round) const {
-    for (int distance = Fold::kIsPlain ? 1 : 0; distance < channel.size(); ++distance) {
-      const int owner = channel.peer_at(distance);
+    for_each_peer([&](int owner, const auto& warps) {
       const ReductionJob::Piece piece = job.piece(owner, round);
       std::byte* const slot = is_pulled
                                   ? channel.next_slot(channel.rank(), Channel::kOffers, owner)
                                   : channel.next_slot(owner, Channel::kOffers, channel.rank());
       if constexpr (Fold::kIsPlain) {
-        copy_tile(job.input_of(piece), slot, piece.count * job.input_width);
+        warps.template copy<PeerWarps::kSource>(job.input_of(piece), slot,
+                                                piece.count * job.input_width);
       } else {
         // Each rank rounds with noise of its own, as on the host.
         arithmetic.encode(job.input_of(piece), slot, piece.count,
                           Noise::index_at_step(job.first_index + piece.start, channel.rank() + 1));
       }
-    }
+    });
   }
 
   __device__ void fold(int64_t round, Places& sources, Places& targets) const {
@@ -55,21 +58,34 @@ struct Stages {
   }
 
   __device__ void collect(int64_t round) const {
-    for (int distance = Fold::kIsPlain ? 1 : 0; distance < channel.size(); ++distance) {
-      const int owner = channel.peer_at(distance);
-      if (!job.goes_to(channel.rank(), owner)) continue;
+    for_each_peer([&](int owner, const auto& warps) {
+      if (!job.goes_to(channel.rank(), owner)) return;
       const ReductionJob::Piece piece = job.piece(owner, round);
       const std::byte* slot =
           channel.last_slot(is_pulled ? owner : channel.rank(), Channel::kResults, owner);
       if constexpr (Fold::kIsPlain) {
-        copy_tile(slot, job.output_of(piece), piece.count * job.output_width);
+        warps.template copy<PeerWarps::kTarget>(slot, job.output_of(piece),
+                                                piece.count * job.output_width);
       } else {
         arithmetic.decode(slot, job.output_of(piece), piece.count);
+      }
+    });
+  }
+
+ private:
+  /// Plain data goes to all peers side by side. A wire's takes the whole block, a rank at a time.
+  template <class Body>
+  __device__ __forceinline__ void for_each_peer(const Body& body) const {
+    if constexpr (Fold::kIsPlain) {
+      const PeerWarps warps(deal);
+      if (warps.index + 1 < channel.size()) body(channel.peer_at(warps.index + 1), warps);
+    } else {
+      for (int distance = 0; distance < channel.size(); ++distance) {
+        body(channel.peer_at(distance), nullptr);
       }
     }
   }
 
- private:
   __device__ void list_targets(ReductionJob::Piece mine, Places& targets) const {
     const int rank = channel.rank();
     int count = 0;
@@ -89,15 +105,10 @@ struct Stages {
 
 /// The algorithms `fullmesh`, `rsag` and `rsag_pipeline`.
 template <class Fold>
-COLLECTIVE_KERNEL reduce_through_scratch(const __grid_constant__ KernelArgs args,
-                                         const __grid_constant__ ReductionJob job,
-                                         const __grid_constant__ Fold arithmetic,
-                                         const Route route) {
-  __shared__ Places sources;
-  __shared__ Places targets;
-  Channel channel(args);
-  if (!channel.start()) return;
-  const Stages<Fold> stages{channel, job, arithmetic, route.is_pulled};
+__device__ __forceinline__ void reduce_through_scratch(Channel& channel, const ReductionJob& job,
+                                                       const Fold& arithmetic, Route route,
+                                                       Places& sources, Places& targets) {
+  const Stages<Fold> stages{channel, job, arithmetic, route.is_pulled, route.deal};
   const int shift = route.steps_per_round - 1;
   const int64_t last_offer = (job.tiling.rounds - 1) << shift;
   const int64_t last_step =

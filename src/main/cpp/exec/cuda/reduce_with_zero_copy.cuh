@@ -6,24 +6,19 @@
 
 namespace narrowcast::cuda {
 
-/// The algorithm `rsag_zero_copy`.
+/// The algorithm `rsag_zero_copy`, once the ranks have shared their buffers.
 template <class Fold>
-COLLECTIVE_KERNEL reduce_with_zero_copy(const __grid_constant__ KernelArgs args,
-                                        const __grid_constant__ ReductionJob job,
-                                        const __grid_constant__ Fold arithmetic,
-                                        const __grid_constant__ PeerBuffers mapped) {
-  __shared__ Places sources;
-  __shared__ Places targets;
-  Channel channel(args);
-  if (!channel.start() || !share_buffers(channel, {job.input, job.output})) return;
+__device__ __forceinline__ void reduce_with_zero_copy(Channel& channel, const ReductionJob& job,
+                                                      const Fold& arithmetic, Places& sources,
+                                                      Places& targets) {
   const int rank = channel.rank();
   if (const int k = threadIdx.x; k < channel.size()) {
     const bool to_all = job.receiver == ReductionJob::kEveryRank;
     const int receiver = to_all                                 ? channel.peer_at(k)
                          : job.receiver == ReductionJob::kOwner ? rank
                                                                 : job.receiver;
-    sources.at[k] = const_cast<std::byte*>(buffers_of(channel, mapped, k).input);
-    targets.at[k] = buffers_of(channel, mapped, receiver).output;
+    sources.at[k] = const_cast<std::byte*>(buffers_of(channel, k).input);
+    targets.at[k] = buffers_of(channel, receiver).output;
     sources.count = channel.size();
     targets.count = to_all ? channel.size() : 1;
   }
@@ -35,7 +30,7 @@ COLLECTIVE_KERNEL reduce_with_zero_copy(const __grid_constant__ KernelArgs args,
         {mine.start * job.input_width, (mine.start - job.output_start) * job.output_width,
          job.first_index + mine.start, mine.count});
   }
-  channel.meet();
+  end_zero_copy(channel);
 }
 
 }  // namespace narrowcast::cuda

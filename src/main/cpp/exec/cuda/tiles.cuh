@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cuda/pack.cuh"
+#include "cuda/support.cuh"
 #include "exec/cuda/window.h"
 #include "format/scheme.h"
 
@@ -17,6 +18,8 @@ struct Tiling {
   int32_t tile;
   int32_t blocks;
   int64_t rounds;
+
+  Tiling() = default;
 
   /// Tiles have about `shortest` elements or more, and never over `longest`.
   Tiling(int64_t length, int shortest, int longest, int most_blocks) {
@@ -41,6 +44,73 @@ struct Tiling {
 struct Places {
   std::byte* at[kMostPeers];
   int count;
+};
+
+/// How a block's warps are dealt evenly to some peers, so that the block waits for all of their
+/// memory at once and not for each in turn.
+struct WarpDeal {
+  /// How many threads each peer has.
+  int32_t threads;
+  /// 256 over its warps, rounded up, by which a kernel divides a warp's number.
+  int32_t inverse;
+
+  WarpDeal() = default;
+
+  explicit WarpDeal(int peers)
+      : threads(kCollectiveThreads / kWarp / greater(peers, 1) * kWarp),
+        inverse(static_cast<int32_t>(divide_up(256 * kWarp, threads))) {}
+};
+
+/// A thread's place in such a deal.
+///
+/// Make one anew in each stage of a kernel. Whatever lives across a fold goes to the stack, since
+/// the fold's rare path takes all registers, and a few such stores in every thread cost more than
+/// the data does. So the thread's number is read in a way that the compiler cannot hoist or reuse.
+struct PeerWarps {
+  int threads;
+  /// Which peer this thread serves. Those that are left over have the number of peers, or more.
+  int index;
+  /// Its number among that peer's threads.
+  int lane;
+
+  __device__ __forceinline__ explicit PeerWarps(WarpDeal deal) : threads(deal.threads) {
+    unsigned thread = 0;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+    index = static_cast<int>(thread / kWarp * deal.inverse / 256);
+    lane = static_cast<int>(thread) - index * threads;
+  }
+
+  /// Which side of a copy is the caller's memory. That is touched once, so the cache is told to
+  /// drop it first, and keeps the scratch.
+  enum Streamed { kSource, kTarget };
+
+  /// The threads of one peer call it.
+  template <Streamed kStreamed>
+  __device__ __forceinline__ void copy(const std::byte* source, std::byte* target,
+                                       int bytes) const {
+    constexpr int kBatch = 4;
+    const auto both = reinterpret_cast<uintptr_t>(source) | reinterpret_cast<uintptr_t>(target);
+    const int packs = both % 16 == 0 ? bytes / 16 : 0;
+    const auto* from = reinterpret_cast<const uint4*>(source);
+    auto* const to = reinterpret_cast<uint4*>(target);
+#pragma unroll 1
+    for (int first = lane; first < packs; first += kBatch * threads) {
+      uint4 batch[kBatch] = {};
+#pragma unroll
+      for (int i = 0, at = first; i < kBatch; ++i, at += threads) {
+        if (at < packs) batch[i] = kStreamed == kSource ? __ldcs(from + at) : __ldcg(from + at);
+      }
+#pragma unroll
+      for (int i = 0, at = first; i < kBatch; ++i, at += threads) {
+        if (at < packs)
+          kStreamed == kTarget ? __stcs(to + at, batch[i]) : __stcg(to + at, batch[i]);
+      }
+    }
+#pragma unroll 1
+    for (int at = 16 * (packs + lane); at < bytes; at += 16 * threads) {
+      put(fetch<16>(source, at, bytes - at), target, at, bytes - at);
+    }
+  }
 };
 
 /// Copies to `target(0)` up to `target(target_count - 1)`.

@@ -14,7 +14,7 @@ constexpr milliseconds kGraceAfterDeath{400};
 
 }  // namespace
 
-Watchdog::Watchdog(collective::Ranks& communicator, int device, const Peers* peers, NcclLink& nccl,
+Watchdog::Watchdog(collective::Ranks& communicator, int device, const Peers& peers, NcclLink& nccl,
                    WorkQueue::LocalPeers local_peers)
     : mesh_(communicator.mesh()),
       control_(mesh_.control()),
@@ -35,11 +35,11 @@ Watchdog::~Watchdog() {
   closing_.notify_one();
   thread_.join();
   // An orderly end of NCCL could wait for a peer that is gone.
-  if (control_.has_failed() || control_.dead_peer() != Control::kNobody) nccl_.try_abort();
+  if (control_.has_failed() || control_.dead_peer() != Control::kNobody) abort_nccl();
 }
 
 std::optional<std::string> Watchdog::look_for_faults() {
-  const Status* status = peers_ != nullptr ? peers_->fault() : nullptr;
+  const Status* status = peers_.fault();
   if (status == nullptr && !has_cut_nccl_short_) return std::nullopt;
   if (status != nullptr && !control_.has_failed()) control_.fail(cause_of(*status));
   return text(status != nullptr ? status->call.describe(mesh_.rank()) : "a call through NCCL",
@@ -53,7 +53,7 @@ void Watchdog::watch() {
   while (!closing_.wait_for(lock, kInterval, [this] { return is_closing_; })) {
     try {
       if (!control_.has_failed()) look_for_faults();
-      if (peers_ != nullptr) peers_->pass_on(control_);
+      peers_.pass_on(control_);
       if (nccl_.is_open()) watch_nccl();
     } catch (const std::exception& error) {
       control_.fail(text("rank ", mesh_.rank(), " failed: ", error.what()));
@@ -61,44 +61,58 @@ void Watchdog::watch() {
   }
 }
 
-// NCCL's kernels have no deadline. Each call has met its peers on the host before it was queued, so
-// a stream that is still busy a whole timeout after the latest call is stuck.
+// NCCL's kernels have no deadline, so a queue counts as stuck if no call ends for a whole timeout.
 void Watchdog::watch_nccl() {
   const DeviceScope scope(device_);
   const RelaxedCapture relaxed;
   const Clock::time_point now = Clock::now();
   const bool is_busy = !queue_.is_done();
+  const uint64_t ended = read_from_gpu(peers_.status().calls_ended);
+  if (std::exchange(calls_ended_, ended) != ended || !is_busy) last_progress_ = now;
   const int dead = control_.dead_peer();
   if (dead != Control::kNobody && !first_saw_death_) first_saw_death_ = now;
   if (first_saw_death_ && now - *first_saw_death_ > kGraceAfterDeath) {
     control_.fail(name_of(dead) + " died, or exited without closing its communicator");
-  } else if (is_busy && now - queue_.last_submitted() > mesh_.timeout()) {
+  } else if (now - last_progress_ > mesh_.timeout()) {
     control_.fail(text("rank ", mesh_.rank(), " timed out after ", os::in_seconds(mesh_.timeout()),
-                       " waiting for NCCL"));
+                       " waiting for NCCL. Check that the ranks make the same calls in the same ",
+                       "order, or raise the timeout"));
   } else if (const auto error =
                  is_busy && !first_saw_death_ ? nccl_.background_error() : std::nullopt) {
     control_.fail(text("NCCL failed on rank ", mesh_.rank(), ": ", *error));
   }
   if (!control_.has_failed()) return;
-  if (is_busy || queue_.was_captured()) has_cut_nccl_short_ = true;
-  nccl_.try_abort();
+  if (is_busy || queue_.was_captured() || nccl_.is_in_call()) has_cut_nccl_short_ = true;
+  abort_nccl();
+}
+
+void Watchdog::abort_nccl() {
+  // NCCL waits for its queued kernels, which may be behind ours.
+  peers_.pass_on(control_);
+  nccl_.abort();
 }
 
 std::string Watchdog::cause_of(const Status& status) const {
   const int rank = mesh_.rank();
+  const int peer = peers_.rank_of(status.peer);
   if (status.fault == Fault::kDisagreement) {
-    return describe_disagreement(rank, status.call, status.peer, status.peer_call,
-                                 algorithm_names_);
+    Signature renumbered = status.peer_call;
+    renumbered.number = status.call.number;
+    if (renumbered.tag() == status.call.tag()) {
+      return text("ranks ", rank, " and ", peer, " disagree on the most blocks that a kernel has");
+    }
+    return describe_disagreement(rank, status.call, peer, status.peer_call, algorithm_names_);
   }
   if (status.fault != Fault::kPeerLeft) {
     return text("rank ", rank, " timed out after ", os::in_seconds(mesh_.timeout()),
-                " waiting on the GPU for ", name_of(status.peer), ". Check that it makes the same ",
-                "calls in the same order, on a stream of its own, or raise the timeout");
+                " waiting on the GPU for ", peer == rank ? "another rank" : name_of(peer),
+                ". Check that it makes the same calls in the same order, on a stream of its own, ",
+                "or raise the timeout");
   }
-  if (control_.presence(status.peer) == Control::Presence::kDead) {
-    return name_of(status.peer) + " died, or exited without closing its communicator";
+  if (control_.presence(peer) == Control::Presence::kDead) {
+    return name_of(peer) + " died, or exited without closing its communicator";
   }
-  return text(name_of(status.peer), " closed its communicator while rank ", rank, " waited for it");
+  return text(name_of(peer), " closed its communicator while rank ", rank, " waited for it");
 }
 
 std::string Watchdog::name_of(int peer) const { return mesh_.directory().name_of(peer); }

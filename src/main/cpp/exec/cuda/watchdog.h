@@ -13,8 +13,7 @@ namespace narrowcast::cuda {
 /// that wait for them, and from a kernel that gave up to the other ranks.
 class Watchdog {
  public:
-  /// `peers` is null where the ranks use NCCL alone.
-  Watchdog(collective::Ranks& communicator, int device, const Peers* peers, NcclLink& nccl,
+  Watchdog(collective::Ranks& communicator, int device, const Peers& peers, NcclLink& nccl,
            WorkQueue::LocalPeers local_peers);
 
   /// Waits for the queued work, which ends in time because this still watches it. The device
@@ -29,6 +28,7 @@ class Watchdog {
  private:
   void watch();
   void watch_nccl();
+  void abort_nccl();
   std::string cause_of(const Status& status) const;
   std::string name_of(int peer) const;
 
@@ -37,10 +37,13 @@ class Watchdog {
   /// A copy, since the table may grow while this reads it.
   std::vector<std::string> algorithm_names_;
   int device_;
-  const Peers* peers_;
+  const Peers& peers_;
   NcclLink& nccl_;
   std::atomic<bool> has_cut_nccl_short_{false};
   std::optional<os::Clock::time_point> first_saw_death_;
+  /// When the queue was last seen idle, or to have ended another call.
+  os::Clock::time_point last_progress_ = os::Clock::now();
+  uint64_t calls_ended_ = 0;
   WorkQueue queue_;
 
   std::mutex mutex_;

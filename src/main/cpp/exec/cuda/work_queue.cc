@@ -13,7 +13,7 @@ namespace narrowcast::cuda {
 namespace {
 
 struct Activity {
-  /// Shared to launch a kernel that waits for this process, and exclusive to wait for a device.
+  /// Shared to launch a collective, and exclusive to wait for a device.
   std::shared_mutex gate;
   std::atomic<int> queues_in_company{0};
 
@@ -88,13 +88,28 @@ void report_failed_collectives(int device, std::optional<ncast_stream> stream) {
   for (WorkQueue* queue : activity().queues) queue->report_failure(device, stream);
 }
 
-void release_later(int device, cudaError_t (*release)(void*), void* data) noexcept {
+bool try_while_idle(const std::function<void()>& action) {
+  Activity& all = activity();
+  const std::unique_lock gate(all.gate, std::try_to_lock);
+  if (!gate) return false;
+  {
+    const std::lock_guard lock(all.mutex);
+    for (const WorkQueue* queue : all.queues) {
+      const QuietDeviceScope scope(queue->device());
+      if (!queue->is_done()) return false;
+    }
+  }
+  action();
+  return true;
+}
+
+void release_later(int device, std::function<void()> release) noexcept {
   try {
-    release_between_collectives([=] {
+    release_between_collectives([device, release = std::move(release)] {
       const DeviceScope scope(device);
       const RelaxedCapture relaxed;
       check(cudaDeviceSynchronize(), "waiting for the work on a communicator's memory");
-      check(release(data), "freeing a communicator's memory");
+      release();
     });
   } catch (const std::exception& error) {
     NARROWCAST_LOG(kWarn, kCuda, -1) << error.what();
@@ -105,8 +120,18 @@ std::shared_ptr<std::byte> allocate_shared(int device, size_t bytes) {
   const RelaxedCapture relaxed;
   void* data = nullptr;
   check(cudaMalloc(&data, bytes), "allocating a communicator's scratch");
-  return {static_cast<std::byte*>(data),
-          [device](void* spent) { release_later(device, cudaFree, spent); }};
+  return {static_cast<std::byte*>(data), [device](void* spent) {
+            release_later(device, [spent] { check(cudaFree(spent), "freeing scratch"); });
+          }};
+}
+
+std::shared_ptr<std::byte> allocate_pinned(int device, size_t bytes) {
+  void* data = nullptr;
+  check(cudaHostAlloc(&data, bytes, cudaHostAllocMapped),
+        "allocating a communicator's host memory");
+  return {static_cast<std::byte*>(data), [device](void* spent) {
+            release_later(device, [spent] { check(cudaFreeHost(spent), "freeing host memory"); });
+          }};
 }
 
 WorkQueue::WorkQueue(int device, LocalPeers local_peers, Failure failure)
@@ -137,7 +162,7 @@ void WorkQueue::submit(cudaStream_t stream, net::Mesh& mesh,
   last_stream_ = stream;
   if (!is_capturing(stream)) return queue(stream, launch);
   was_captured_ = true;
-  launch(stream);
+  graphs_.capture(stream, finished_, launch);
 }
 
 bool WorkQueue::is_done() const {
@@ -167,19 +192,17 @@ void WorkQueue::report_failure(int device, std::optional<ncast_stream> stream) {
 void WorkQueue::queue(cudaStream_t stream, const std::function<void(cudaStream_t)>& launch) {
   unsigned long long id = 0;
   check(cudaStreamGetId(stream, &id), "reading the stream's id");
-  if (last_stream_id_.value_or(id) != id) {
+  if (last_stream_id_.value_or(id) != id || was_captured_) {
     check(cudaStreamWaitEvent(stream, finished_), "ordering a collective after the last one");
   }
   last_stream_id_ = id;
-  std::shared_lock gate(activity().gate, std::defer_lock);
-  if (local_peers_ != LocalPeers::kNone) gate.lock();
+  const std::shared_lock gate(activity().gate);
   try {
     launch(stream);
   } catch (...) {
     cudaEventRecord(finished_, stream);
     throw;
   }
-  last_submitted_ = os::Clock::now();
   check(cudaEventRecord(finished_, stream), "marking the end of a collective");
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "cuda/support.cuh"
+#include "exec/cuda/graph_order.h"
 #include "net/mesh.h"
 
 namespace narrowcast::cuda {
@@ -20,11 +21,18 @@ class QuietDeviceScope {
   std::optional<DeviceScope> scope_;
 };
 
-/// Has `release`, such as `cudaFree`, let go of `data` between collectives. It never throws.
-void release_later(int device, cudaError_t (*release)(void*), void* data) noexcept;
+/// Has `release` let go of memory between collectives, once the device's work has ended. It never
+/// throws.
+void release_later(int device, std::function<void()> release) noexcept;
 
-/// Device memory that is freed between collectives. The device is current.
+// Memory of the device, and of the host for kernels to reach, that is freed between collectives.
+// The device is current.
 std::shared_ptr<std::byte> allocate_shared(int device, size_t bytes);
+std::shared_ptr<std::byte> allocate_pinned(int device, size_t bytes);
+
+/// Runs `action`, which may wait for a device, if no collective of this process is under way.
+/// Returns whether it did.
+bool try_while_idle(const std::function<void()>& action);
 
 /// One communicator's work on a GPU. It keeps the calls in order, whichever streams they name, and
 /// is what `cuda/activity.h` looks at.
@@ -47,12 +55,11 @@ class WorkQueue {
   void submit(cudaStream_t stream, net::Mesh& mesh,
               const std::function<void(cudaStream_t)>& launch);
 
-  // Any thread may call these. They know nothing of graphs that are being replayed, and the first
-  // two need the device to be current.
+  // Any thread may call these, with the device current.
   bool is_done() const;
   void wait_until_done() const;
-  os::Clock::time_point last_submitted() const { return last_submitted_; }
 
+  int device() const { return device_; }
   bool was_captured() const { return was_captured_; }
 
   /// Whether a kernel may be waiting for another thread of this process.
@@ -73,7 +80,7 @@ class WorkQueue {
   /// Ids, unlike addresses, are not reused.
   std::optional<unsigned long long> last_stream_id_;
   std::atomic<cudaStream_t> last_stream_{nullptr};
-  std::atomic<os::Clock::time_point> last_submitted_{os::Clock::time_point{}};
+  GraphOrder graphs_;
   std::atomic<bool> was_captured_{false};
   std::atomic<bool> has_reported_{false};
 };

@@ -14,6 +14,7 @@ class HostExecutor {
   HostExecutor(net::Mesh& mesh, const Topology& topology) : mesh_(mesh), topology_(topology) {}
 
   const Traffic& traffic() const { return traffic_; }
+  Traffic& traffic() { return traffic_; }
 
   /// If a small call's steps are left in `remembered`, the next time needs no schedule.
   void run(HostAlgorithm algorithm, const Call& call, Steps& remembered);
@@ -23,16 +24,9 @@ class HostExecutor {
 
   /// Runs a group so that its order cannot deadlock. Its frames carry `call`'s signature with each
   /// transfer's count, if it is part of one.
-  void run(const std::vector<Transfer>& transfers, const Call* call = nullptr) {
-    run_transfers(transfers, call, traffic_);
-  }
-
-  /// Has each transfer's ends compare their signatures, and moves no data.
-  void compare(const std::vector<Transfer>& transfers);
+  void run(const std::vector<Transfer>& transfers, const Call* call = nullptr);
 
  private:
-  void run_transfers(const std::vector<Transfer>& transfers, const Call* call, Traffic& traffic);
-
   net::Mesh& mesh_;
   const Topology& topology_;
   Traffic traffic_;

@@ -4,6 +4,7 @@
 
 #include "codec/codec.h"
 #include "codec/cpu_feedback.h"
+#include "codec/partial.h"
 #include "exec/call.h"
 #include "exec/host/place.h"
 
@@ -17,7 +18,8 @@ struct Workspace {
   std::vector<Frame> frames;
   CodecWorkspace codec;
   CpuFeedback feedback;
-  Processor processor{backend_for(NCAST_CPU), {nullptr, 0, false}, feedback, 1};
+  CpuPartials partials;
+  Processor processor{backend_for(NCAST_CPU), {nullptr, 0, false}, feedback, partials, 1};
 };
 
 /// What the codec has to know of a call's schedule.

@@ -47,15 +47,14 @@ void copy_own_transfers(net::Mesh& mesh, const std::vector<Transfer>& transfers)
 
 }  // namespace
 
-void HostExecutor::run_transfers(const std::vector<Transfer>& transfers, const Call* call,
-                                 Traffic& traffic) {
+void HostExecutor::run(const std::vector<Transfer>& transfers, const Call* call) {
   std::vector<Stream> streams;
   streams.reserve(transfers.size());
   for (const Transfer& transfer : transfers) {
     if (transfer.peer == mesh_.rank()) continue;
     Signature signature = call != nullptr ? call->signature : Signature::of(transfer, mesh_.rank());
     signature.count = transfer.count;
-    streams.push_back({{mesh_, traffic, signature}, transfer});
+    streams.push_back({{mesh_, traffic_, signature}, transfer});
   }
   size_t unfinished = streams.size();
   std::vector<bool> is_taken;
@@ -77,22 +76,6 @@ void HostExecutor::run_transfers(const std::vector<Transfer>& transfers, const C
     if (unfinished != 0) mesh_.checkpoint();
   }
   copy_own_transfers(mesh_, transfers);
-}
-
-void HostExecutor::compare(const std::vector<Transfer>& transfers) {
-  std::vector<Signature> calls(transfers.size());
-  std::vector<Transfer> notes;
-  for (size_t i = 0; i < transfers.size(); ++i) {
-    calls[i] = Signature::of(transfers[i], mesh_.rank());
-    notes.push_back({transfers[i].is_send, transfers[i].peer, &calls[i], sizeof(Signature),
-                     &kFormats[NCAST_UINT8], NCAST_CPU});
-  }
-  Traffic uncounted;
-  run_transfers(notes, nullptr, uncounted);
-  for (size_t i = 0; i < transfers.size(); ++i) {
-    const net::Tag mine = Signature::of(transfers[i], mesh_.rank()).tag();
-    if (mine != calls[i].tag()) throw net::Disagreement(mine, transfers[i].peer, calls[i].tag());
-  }
 }
 
 }  // namespace narrowcast::collective

@@ -20,6 +20,15 @@ typedef void* ncast_nccl_comm;
  * the data; on success the communicator owns it, and destroys it when it closes. */
 ncast_status ncast_comm_open_device(ncast_comm* comm, int32_t device, ncast_nccl_comm nccl_comm);
 
+/* Lets the kernels of later collectives have at most so many blocks, which leaves the rest of the
+ * GPU to other work. 0 lifts the limit. All ranks must name the same, with their device open. */
+ncast_status ncast_comm_limit_blocks(ncast_comm* comm, int32_t most_blocks);
+
+/* Offers the allocation that holds `data` to this host's other ranks, until it is freed, so that
+ * large calls on it need no copy. It waits for nobody, and passes over memory that processes cannot
+ * share. The device must be open. */
+ncast_status ncast_comm_register(ncast_comm* comm, const void* data);
+
 /* Sets `*name` to that of a collective's algorithm number `index`, from 0, or to null past the
  * last. Of `device` it matters only whether it is NCAST_CPU. The text is valid until the close. */
 ncast_status ncast_comm_algorithm_name(ncast_comm* comm, int32_t collective, int32_t device,

@@ -130,6 +130,9 @@ typedef struct ncast_comm_state {
   int64_t bytes_sent; /* payload alone */
   int64_t bytes_received;
   int64_t nanoseconds_waited;
+  int32_t uses_nccl; /* whether data on a GPU goes through a communicator of NCCL's */
+  int32_t reserved_too;
+  int64_t zero_copy_calls; /* those that a GPU has finished straight in the peers' buffers */
 } ncast_comm_state;
 
 /* Fills the fields that `state->size` covers. Any thread may call it. */
@@ -181,6 +184,12 @@ typedef struct ncast_request {
 /* Runs one collective. Every rank makes the same calls in the same order. A request that is refused
  * as invalid or unsupported has sent nothing, and leaves the communicator usable. */
 ncast_status ncast_comm_run(ncast_comm* comm, const ncast_request* request);
+
+/* Runs the requests in order, as far as the first that fails. On one host, neighbouring small calls
+ * on a stream share a launch if their buffers do not overlap, and all only move data or all have
+ * one arithmetic. The ranks need not group their calls alike. */
+ncast_status ncast_comm_run_group(ncast_comm* comm, const ncast_request* const* requests,
+                                  int32_t request_count);
 
 enum { NCAST_SEND = 0, NCAST_RECEIVE = 1 };
 

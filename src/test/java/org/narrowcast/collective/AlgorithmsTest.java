@@ -49,6 +49,7 @@ class AlgorithmsTest {
                   "rsag",
                   "rsag_pipeline",
                   "rsag_zero_copy",
+                  "tree",
                   "nccl",
                   "star");
           assertThat(world.algorithms(ALL_GATHER, Device.cuda(0)))

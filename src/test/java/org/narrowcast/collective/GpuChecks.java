@@ -9,7 +9,6 @@ import static org.narrowcast.DataType.FLOAT8_E4M3B15;
 import static org.narrowcast.DataType.FLOAT8_E4M3FN;
 import static org.narrowcast.DataType.INT32;
 import static org.narrowcast.DataType.UINT8;
-import static org.narrowcast.testing.Devices.GPU;
 
 import java.util.ArrayList;
 import java.util.List;
@@ -42,7 +41,7 @@ final class GpuChecks {
     world = self.world;
     rank = world.rank();
     size = world.size();
-    reducers = isOverNccl ? List.of("rsag") : GpuRank.REDUCERS;
+    reducers = isOverNccl ? List.of(GpuRank.AUTO) : GpuRank.REDUCERS;
     allReducers = new ArrayList<>(reducers);
     if (!isOverNccl) {
       allReducers.add("allpair_packet");
@@ -50,7 +49,7 @@ final class GpuChecks {
     gatherers = isOverNccl ? List.of("allpairs") : List.of("allpairs", "zero_copy");
   }
 
-  private static List<Reduction> accumulators(DataType type) {
+  private List<Reduction> accumulators(DataType type) {
     Reduction sum = Reduction.sum();
     return Stream.of(
             sum,
@@ -58,7 +57,7 @@ final class GpuChecks {
             sum.accumulateIn(FLOAT16),
             sum.accumulateIn(FLOAT32),
             sum.accumulateIn(FLOAT64))
-        .filter(reduction -> reduction.supports(type, GPU))
+        .filter(reduction -> reduction.supports(type, self.gpu))
         .toList();
   }
 
@@ -83,10 +82,10 @@ final class GpuChecks {
       long count = (64L << 23) / type.bits() + 1;
       try (Tensor pattern = Samples.tensor(type, self.sample(type, period));
           Tensor reduced = Samples.zeros(type, period);
-          Tensor input = Tensor.zeros(type, GPU, count);
-          Tensor expected = Tensor.zeros(type, GPU, count);
-          Tensor output = Tensor.zeros(type, GPU, count);
-          Tensor wrong = Tensor.zeros(UINT8, GPU, type.byteSize(count))) {
+          Tensor input = Tensor.zeros(type, self.gpu, count);
+          Tensor expected = Tensor.zeros(type, self.gpu, count);
+          Tensor output = Tensor.zeros(type, self.gpu, count);
+          Tensor wrong = Tensor.zeros(UINT8, self.gpu, type.byteSize(count))) {
         repeat(pattern, input);
         Tensor bits = output.view(UINT8);
         for (Reduction reduction : accumulators(type)) {
@@ -125,7 +124,7 @@ final class GpuChecks {
     HardRanks hard = new HardRanks(size);
     for (String algorithm : allReducers) {
       self.use(algorithm);
-      hard.check(world, GPU);
+      hard.check(world, self.gpu);
     }
   }
 
@@ -133,6 +132,7 @@ final class GpuChecks {
     for (int count : counts) {
       Cast noisy = Cast.of(Rounding.STOCHASTIC).seed(3);
       reduceAndScatter(BFLOAT16, count, Reduction.sum().wide().cast(noisy), reducers);
+      reduceAndScatter(FLOAT32, count, Reduction.avg(), reducers);
     }
   }
 
@@ -158,8 +158,19 @@ final class GpuChecks {
       reduceAndScatter(FLOAT32, count / size, wire, algorithms);
     }
     reduceAndScatter(FLOAT32, 1280, wires.get(0), algorithms);
-    // The output stands in for the residual, which starts as the arena's tiny junk.
-    Reduction wire = wires.get(0);
+    errorFeedback(wires.get(0), count);
+    wiresAtTheEndsOfTheirRange(algorithms);
+  }
+
+  void oneWire(int count) {
+    Reduction wire = Reduction.avg().wire(Quantization.parse("e4m3fn/100"));
+    allReduce(Layout.apart(BFLOAT16, count, count, 1), wire);
+    reduceAndScatter(FLOAT32, count, wire, reducers);
+    errorFeedback(wire, count);
+  }
+
+  /** The output stands in for the residual, which starts as the arena's tiny junk. */
+  private void errorFeedback(Reduction wire, int count) {
     self.compare(
         "error feedback",
         List.of(GpuRank.AUTO),
@@ -168,7 +179,6 @@ final class GpuChecks {
           world.allReduce(data, wire, residual);
           world.allReduce(data, wire, residual);
         });
-    wiresAtTheEndsOfTheirRange(algorithms);
   }
 
   private void wiresAtTheEndsOfTheirRange(List<String> algorithms) {
@@ -234,14 +244,65 @@ final class GpuChecks {
           all,
           (in, out) -> world.sendReceive(in, (rank + 1) % size, out, (rank + size - 1) % size));
     }
-    UnevenAllToAllTest.check(world, GPU);
+    UnevenAllToAllTest.check(world, self.gpu);
+  }
+
+  /** Any bits at all make sums that no frame has room for. */
+  void partialSumsThatSpill() {
+    for (DataType type : List.of(BFLOAT16, FLOAT32)) {
+      int count = 200_003;
+      byte[] bits = Samples.bytes(rank, (int) type.byteSize(count));
+      self.compare(
+          "any bits of " + type,
+          reducers,
+          Layout.apart(type, count, count, 0),
+          (in, out) -> {
+            in.copyFrom(bits);
+            world.allReduce(in, out, Reduction.avg());
+          });
+    }
+  }
+
+  /** For two hosts of two ranks. The data is long enough for rounds to overlap. */
+  void bytesBetweenHosts() {
+    Reduction wire = Reduction.sum().wire(Quantization.parse("int8/128"));
+    assertHostSends(FLOAT32, Reduction.sum(), 1.3);
+    assertHostSends(BFLOAT16, Reduction.sum(), 1.6);
+    assertHostSends(FLOAT32, wire, 0.27);
+    assertHostSends(INT32, Reduction.max(), 1);
+    Layout layout = Layout.apart(BFLOAT16, 4_000_004, 1_000_001, 0);
+    self.compare("long", reducers, layout, (in, out) -> world.reduceScatter(in, out, wire));
+    self.compare(
+        "long", reducers, layout, (in, out) -> world.reduceScatter(in, out, Reduction.avg()));
+    self.compare(
+        "flat",
+        List.of("rsag"),
+        Layout.apart(FLOAT32, 3_000_001, 3_000_001, 0).inPlaceAt(0),
+        (in, out) -> world.allReduce(in, out, Reduction.sum()));
+  }
+
+  /** Between two hosts, the least that each can send is the data's own size. */
+  private void assertHostSends(DataType type, Reduction how, double mostOverLeast) {
+    int count = 4 << 20;
+    long[] sent = {0};
+    self.compare(
+        how,
+        reducers,
+        Layout.apart(type, count, count, 0).inPlaceAt(0),
+        (in, out) -> {
+          long before = world.statistics().bytesSent();
+          world.allReduce(in, out, how);
+          sent[0] = world.statistics().bytesSent() - before;
+        });
+    double ratio = LongStream.of(world.allGather(sent[0])).sum() / 2.0 / type.byteSize(count);
+    assertThat(ratio).as("%s of %s", how, type).isBetween(mostOverLeast * 0.9, mostOverLeast);
   }
 
   /** Each buffer is freed before the next, which then tends to get its address. */
   void buffersThatComeAndGo() {
     self.use(reducers.get(reducers.size() - 1));
     for (int turn = 1; turn <= 12; turn++) {
-      try (Tensor data = Tensor.zeros(FLOAT32, GPU, 1 << 20)) {
+      try (Tensor data = Tensor.zeros(FLOAT32, self.gpu, 1 << 20)) {
         Tensor last = data.slice(data.count() - 1, data.count());
         last.copyFrom(new float[] {turn});
         world.allReduce(data, Reduction.sum());
@@ -253,7 +314,7 @@ final class GpuChecks {
   /** Whole numbers, whose sum is the same in any order. */
   void ncclsOwnReduction() {
     self.use("nccl");
-    try (Arena arena = new Arena(GPU)) {
+    try (Arena arena = new Arena(self.gpu)) {
       Tensor data = arena.junk(FLOAT16, 2 * size, 0);
       float[] values = new float[2 * size];
       values[2 * rank] = rank + 1;

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.narrowcast.DataType.BFLOAT16;
 import static org.narrowcast.DataType.FLOAT32;
 import static org.narrowcast.DataType.FLOAT8_E4M3B15;
-import static org.narrowcast.testing.Devices.GPU;
 
 import java.time.Duration;
 import java.util.concurrent.CountDownLatch;
@@ -36,7 +35,7 @@ class GpuFailureTest {
     GpuRank.run(
         3,
         self -> {
-          try (Arena arena = new Arena(GPU)) {
+          try (Arena arena = new Arena(self.gpu)) {
             Tensor data = arena.junk(FLOAT32, self.world.rank() == 2 ? 10 : 1_000_000, 0);
             self.use(algorithm);
             self.world.barrier();
@@ -52,7 +51,7 @@ class GpuFailureTest {
     GpuRank.run(
         2,
         self -> {
-          try (Tensor data = Tensor.zeros(FLOAT32, GPU, 8)) {
+          try (Tensor data = Tensor.zeros(FLOAT32, self.gpu, 8)) {
             if (self.world.rank() == 0) {
               self.world.send(data.view(BFLOAT16), 1);
               over.await();
@@ -85,8 +84,8 @@ class GpuFailureTest {
     GpuRank.run(
         1,
         self -> {
-          try (Tensor software = Tensor.zeros(FLOAT8_E4M3B15, GPU, 8);
-              Tensor narrow = Tensor.zeros(BFLOAT16, GPU, 8)) {
+          try (Tensor software = Tensor.zeros(FLOAT8_E4M3B15, self.gpu, 8);
+              Tensor narrow = Tensor.zeros(BFLOAT16, self.gpu, 8)) {
             self.use("nccl");
             assertThatThrownBy(() -> self.world.allReduce(software, Reduction.sum()))
                 .isInstanceOf(UnsupportedOperationException.class)
@@ -115,7 +114,7 @@ class GpuFailureTest {
             over.await();
             return;
           }
-          try (Tensor data = Tensor.zeros(FLOAT32, GPU, 1 << 20)) {
+          try (Tensor data = Tensor.zeros(FLOAT32, self.gpu, 1 << 20)) {
             for (int call = 0; call < 20; call++) {
               self.world.allReduce(data, Reduction.sum());
             }

@@ -40,7 +40,7 @@ class GpuLifetimeTest {
             over.await();
             return;
           }
-          try (Tensor data = Tensor.zeros(FLOAT32, GPU, 8)) {
+          try (Tensor data = Tensor.zeros(FLOAT32, self.gpu, 8)) {
             self.world.allReduce(data, Reduction.sum());
             // This thread has chosen no device.
             FutureTask<?> close = start(self.world::close);
@@ -63,7 +63,7 @@ class GpuLifetimeTest {
         2,
         builder -> builder.register(ALL_REDUCE, "mine", passOn),
         self -> {
-          try (Tensor data = Tensor.zeros(FLOAT32, GPU, 1)) {
+          try (Tensor data = Tensor.zeros(FLOAT32, self.gpu, 1)) {
             data.copyFrom(new float[] {1f + self.world.rank()});
             self.use("mine");
             self.world.barrier();
@@ -96,7 +96,8 @@ class GpuLifetimeTest {
       for (int rank = 0; rank < size; rank++) {
         Communicator.Builder builder =
             World.builder(meeting, rank, size).timeout(Duration.ofSeconds(10));
-        sums.add(threads.submit(() -> sumOfOnes(builder)));
+        int own = rank;
+        sums.add(threads.submit(() -> sumOfOnes(builder, own)));
       }
       for (Future<float[]> sum : sums) {
         assertThat(sum.get()).containsExactly(size);
@@ -106,9 +107,9 @@ class GpuLifetimeTest {
     }
   }
 
-  private static float[] sumOfOnes(Communicator.Builder builder) {
-    try (GpuRank self = new GpuRank(builder);
-        Tensor data = Tensor.zeros(FLOAT32, GPU, 1)) {
+  private static float[] sumOfOnes(Communicator.Builder builder, int rank) {
+    try (GpuRank self = new GpuRank(builder, rank);
+        Tensor data = Tensor.zeros(FLOAT32, self.gpu, 1)) {
       data.copyFrom(new float[] {1});
       self.world.allReduce(data, Reduction.sum());
       return data.toFloatArray();

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static org.narrowcast.DataType.FLOAT32;
-import static org.narrowcast.testing.Devices.GPU;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -16,11 +15,12 @@ import java.util.Map;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.narrowcast.Device;
 import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
 import org.narrowcast.testing.NeedsGpu;
 
-/** Ranks as processes, over CUDA IPC and, where NARROWCAST_NCCL_LIBRARY names it, over NCCL. */
+/** Ranks as processes, on one host and, where NARROWCAST_NCCL_LIBRARY names NCCL, on several. */
 @NeedsGpu
 class GpuProcessesTest {
   private static final int KILLED = 9;
@@ -28,24 +28,34 @@ class GpuProcessesTest {
   enum Scenario {
     BITS,
     BRIEF,
+    WITHOUT_PEER_ACCESS,
+    PARTIAL_SUMS,
+    BYTES,
+    WIRES,
     DEATH,
     DISAGREEMENT
   }
 
   @ParameterizedTest
   @CsvSource({
-    "BITS, AUTO, 2",
-    "BITS, AUTO, 3",
-    "BITS, NCCL, 2",
-    "BITS, TCP, 3",
-    "DEATH, AUTO, 3",
-    "DEATH, NCCL, 3",
-    "DISAGREEMENT, AUTO, 2",
-    "DISAGREEMENT, NCCL, 2"
+    "BITS, AUTO, aa",
+    "BITS, AUTO, aaa",
+    "WITHOUT_PEER_ACCESS, AUTO, aaa",
+    "BITS, NCCL, aa",
+    "BITS, AUTO, abab",
+    "BYTES, AUTO, aabb",
+    "PARTIAL_SUMS, AUTO, abbcc",
+    "WIRES, TCP, aab",
+    "DEATH, AUTO, aaa",
+    "DEATH, AUTO, aab",
+    "DISAGREEMENT, AUTO, aa",
+    "DISAGREEMENT, NCCL, aa",
+    "DISAGREEMENT, AUTO, aab"
   })
-  void everyRankPasses(Scenario scenario, Transport transport, int size, @TempDir Path logs)
+  void everyRankPasses(Scenario scenario, Transport transport, String hosts, @TempDir Path logs)
       throws Exception {
-    assumeTrue(transport == Transport.AUTO || hasNccl(), "NARROWCAST_NCCL_LIBRARY is not set");
+    assumeTrue(!needsNccl(transport, hosts) || hasNccl(), "NARROWCAST_NCCL_LIBRARY is not set");
+    int size = hosts.length();
     List<Process> ranks = new ArrayList<>();
     try (Rendezvous meeting = Rendezvous.create()) {
       for (int rank = 0; rank < size; rank++) {
@@ -59,15 +69,19 @@ class GpuProcessesTest {
                 transport.name(),
                 meeting.toString(),
                 String.valueOf(rank),
-                String.valueOf(size));
-        // NCCL takes several ranks on one GPU only if they seem to be on different hosts.
-        launch
-            .environment()
-            .putAll(
-                Map.of(
-                    "NCCL_HOSTID", "host" + rank,
-                    "NCCL_SOCKET_IFNAME", "lo",
-                    "NCCL_IB_DISABLE", "1"));
+                hosts);
+        Map<String, String> environment = launch.environment();
+        if (size > Device.cudaCount()) {
+          // NCCL takes several ranks on one GPU only if they seem to be on different hosts.
+          environment.putAll(
+              Map.of(
+                  "NCCL_HOSTID", "host" + rank,
+                  "NCCL_SOCKET_IFNAME", "lo",
+                  "NCCL_IB_DISABLE", "1"));
+        }
+        if (scenario == Scenario.WITHOUT_PEER_ACCESS) {
+          environment.putAll(Map.of("NCCL_P2P_DISABLE", "1", "NARROWCAST_LOG", "cuda=info"));
+        }
         launch.redirectErrorStream(true).redirectOutput(logs.resolve(rank + ".log").toFile());
         ranks.add(launch.start());
       }
@@ -77,21 +91,29 @@ class GpuProcessesTest {
             .as("rank %d, which said: %s", rank, Files.readString(logs.resolve(rank + ".log")))
             .isEqualTo(scenario == Scenario.DEATH && rank == 1 ? KILLED : 0);
       }
+      if (scenario == Scenario.WITHOUT_PEER_ACCESS) {
+        assertThat(logs.resolve("0.log")).content().contains("through the host's memory");
+      }
     } finally {
       ranks.forEach(Process::destroyForcibly);
     }
   }
 
-  /** One rank. With a scenario and a transport alone, it joins as its launcher says. */
+  /** One rank. With a scenario and a transport alone, it joins as {@code narrowcast run} says. */
   public static void main(String[] arguments) {
     Transport transport = Transport.valueOf(arguments[1]);
+    boolean isLaunched = arguments.length == 2;
+    int rank = Integer.parseInt(isLaunched ? System.getenv("NARROWCAST_RANK") : arguments[3]);
+    String hosts = isLaunched ? "a" : arguments[4];
     Communicator.Builder builder =
-        arguments.length == 2
+        isLaunched
             ? Communicator.builder()
             : Communicator.builder(Rendezvous.parse(arguments[2]))
-                .rank(Integer.parseInt(arguments[3]), Integer.parseInt(arguments[4]));
-    try (GpuRank self = new GpuRank(builder.transport(transport).timeout(Duration.ofSeconds(20)))) {
-      GpuChecks checks = new GpuChecks(self, transport != Transport.AUTO);
+                .rank(rank, hosts.length())
+                .hostId(hosts.substring(rank, rank + 1));
+    builder.transport(transport).timeout(Duration.ofSeconds(20));
+    try (GpuRank self = new GpuRank(builder, rank)) {
+      GpuChecks checks = new GpuChecks(self, needsNccl(transport, hosts));
       switch (Scenario.valueOf(arguments[0])) {
         case BITS -> {
           checks.everyAccumulator(1, 100_001);
@@ -104,11 +126,22 @@ class GpuProcessesTest {
             checks.ncclsOwnReduction();
           }
         }
-        case BRIEF -> checks.brief();
+        case BRIEF, WITHOUT_PEER_ACCESS -> checks.brief();
+        case PARTIAL_SUMS -> {
+          checks.partialSumsThatSpill();
+          checks.reduceAndScatter(1, 70_001);
+          checks.oneWire(70_001);
+        }
+        case BYTES -> checks.bytesBetweenHosts();
+        case WIRES -> checks.oneWire(70_001);
         case DEATH -> loseRankOne(self);
         case DISAGREEMENT -> assertFails(self, 1 + self.world.rank(), "the ranks disagree");
       }
     }
+  }
+
+  private static boolean needsNccl(Transport transport, String hosts) {
+    return transport != Transport.AUTO || hosts.chars().distinct().count() > 1;
   }
 
   private static boolean hasNccl() {
@@ -120,7 +153,7 @@ class GpuProcessesTest {
       assertFails(self, 1 << 22, "rank 1");
       return;
     }
-    try (Tensor data = Tensor.zeros(FLOAT32, GPU, 1 << 22)) {
+    try (Tensor data = Tensor.zeros(FLOAT32, self.gpu, 1 << 22)) {
       for (int call = 0; call < 10; call++) {
         self.world.allReduce(data, Reduction.sum());
       }
@@ -129,7 +162,7 @@ class GpuProcessesTest {
   }
 
   private static void assertFails(GpuRank self, int count, String words) {
-    try (Tensor data = Tensor.zeros(FLOAT32, GPU, count)) {
+    try (Tensor data = Tensor.zeros(FLOAT32, self.gpu, count)) {
       assertThatThrownBy(
               () -> {
                 for (int call = 0; call < 20; call++) {

@@ -1,7 +1,6 @@
 package org.narrowcast.collective;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.narrowcast.testing.Devices.GPU;
 
 import java.time.Duration;
 import java.util.ArrayList;
@@ -17,8 +16,9 @@ import org.narrowcast.DataType;
 import org.narrowcast.Device;
 import org.narrowcast.Tensor;
 import org.narrowcast.testing.Arena;
+import org.narrowcast.testing.Devices;
 
-/** One rank on the GPU, with a stream of its own, that can change its algorithm between calls. */
+/** One rank on a GPU, with a stream of its own, that can change its algorithm between calls. */
 final class GpuRank implements AutoCloseable {
   static final String AUTO = "auto";
   static final List<String> REDUCERS =
@@ -38,13 +38,17 @@ final class GpuRank implements AutoCloseable {
   /** compute-sanitizer knows only the memory that a peer had allocated when a kernel began. */
   boolean meetsAfterAllocating;
 
+  final Device gpu;
   final Communicator world;
-  final CudaStream stream = CudaStream.create(GPU);
-  private final CudaStream.Scope scope = stream.use();
+  final CudaStream stream;
+  private final CudaStream.Scope scope;
   private final AtomicReference<String> algorithm = new AtomicReference<>(AUTO);
 
-  GpuRank(Communicator.Builder builder) {
-    world = builder.device(GPU).selector(this::select).open();
+  GpuRank(Communicator.Builder builder, int rank) {
+    gpu = Devices.gpuOf(rank);
+    stream = CudaStream.create(gpu);
+    scope = stream.use();
+    world = builder.device(gpu).selector(this::select).open();
   }
 
   static void run(int size, World.Body<GpuRank> body) {
@@ -59,7 +63,7 @@ final class GpuRank implements AutoCloseable {
           rank -> {
             Communicator.Builder builder =
                 World.builder(meeting, rank, size).timeout(Duration.ofSeconds(10));
-            try (GpuRank self = new GpuRank(settings.apply(builder))) {
+            try (GpuRank self = new GpuRank(settings.apply(builder), rank)) {
               body.run(self);
             }
           });
@@ -93,7 +97,7 @@ final class GpuRank implements AutoCloseable {
       Object name, List<String> algorithms, Layout layout, BiConsumer<Tensor, Tensor> call) {
     byte[] input = sample(layout.from, layout.inputs);
     try (Arena host = new Arena(Device.CPU);
-        Arena device = new Arena(GPU)) {
+        Arena device = new Arena(gpu)) {
       Buffers expected = Buffers.of(host, layout, input);
       call.accept(expected.input, expected.output);
       List<Buffers> actual = new ArrayList<>();

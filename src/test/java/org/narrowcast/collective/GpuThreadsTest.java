@@ -3,7 +3,6 @@ package org.narrowcast.collective;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.narrowcast.DataType.FLOAT32;
 import static org.narrowcast.DataType.INT32;
-import static org.narrowcast.testing.Devices.GPU;
 
 import java.time.Duration;
 import java.util.ArrayList;
@@ -17,9 +16,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 import org.narrowcast.CudaStream;
 import org.narrowcast.Reduction;
 import org.narrowcast.Tensor;
+import org.narrowcast.testing.Devices;
 import org.narrowcast.testing.NeedsGpu;
 
-/** Ranks as threads that share one GPU. */
+/** Ranks as threads, spread over the machine's GPUs. */
 @NeedsGpu
 class GpuThreadsTest {
   /** For compute-sanitizer. The argument is the number of ranks. */
@@ -74,8 +74,8 @@ class GpuThreadsTest {
         3,
         self -> {
           long[] expected = new Random(1).longs(count, 0, 1000).toArray();
-          try (Tensor data = Tensor.zeros(INT32, GPU, count);
-              CudaStream other = CudaStream.create(GPU)) {
+          try (Tensor data = Tensor.zeros(INT32, self.gpu, count);
+              CudaStream other = CudaStream.create(self.gpu)) {
             data.copyFrom(expected);
             self.stream.synchronize();
             Random random = new Random(2);
@@ -101,12 +101,12 @@ class GpuThreadsTest {
     GpuRank.run(
         2,
         self -> {
-          try (Tensor data = Tensor.zeros(FLOAT32, GPU, 4)) {
+          try (Tensor data = Tensor.zeros(FLOAT32, self.gpu, 4)) {
             data.copyFrom(new float[] {1, 2, 3, 4});
             if (self.world.rank() == 1) {
               queued.await();
               data.to(INT32).close();
-              Tensor.wrapAddress(data.address(), FLOAT32, GPU, released::countDown, 4).close();
+              Tensor.wrapAddress(data.address(), FLOAT32, self.gpu, released::countDown, 4).close();
               assertThat(released.getCount()).isEqualTo(1);
             }
             self.world.allReduce(data, Reduction.sum());
@@ -131,7 +131,7 @@ class GpuThreadsTest {
         world -> {
           for (int count : new int[] {5, 100_000, 5}) {
             try (Tensor host = Tensor.of(Samples.floats(world.rank(), count));
-                Tensor data = host.to(GPU)) {
+                Tensor data = host.to(Devices.gpuOf(world.rank()))) {
               world.allReduce(data, Reduction.sum());
               assertThat(data.toFloatArray()).isEqualTo(Samples.sum(4, count));
             }
@@ -146,7 +146,7 @@ class GpuThreadsTest {
         self -> {
           int rank = self.world.rank();
           try (Communicator half = self.world.split(rank % 2, 0);
-              Tensor data = Tensor.zeros(FLOAT32, GPU, 1 << 22)) {
+              Tensor data = Tensor.zeros(FLOAT32, self.gpu, 1 << 22)) {
             data.slice(0, 1).copyFrom(new float[] {rank});
             // Three ranks of each half wait together, and must leave room for the fourth.
             Thread.sleep(rank >= 6 ? 200 : 0);

@@ -14,6 +14,11 @@ import org.narrowcast.Device;
 public final class Devices implements InvocationInterceptor {
   public static final Device GPU = Device.cuda(0);
 
+  /** Spreads ranks over all the machine's GPUs. */
+  public static Device gpuOf(int rank) {
+    return Device.cuda(rank % Device.cudaCount());
+  }
+
   public static boolean hasGpu() {
     return Device.cudaCount() > 0;
   }

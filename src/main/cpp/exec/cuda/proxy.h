@@ -1,0 +1,85 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "exec/cuda/mail.h"
+#include "exec/cuda/window.h"
+#include "exec/device_engine.h"
+
+namespace narrowcast::cuda {
+
+/// A thread that does for calls over NCCL what NCCL cannot, over links of its own between the
+/// hosts.
+///
+/// It compares the ranks' calls, so that making one waits for nobody: calls go up a tree of ranks,
+/// and the verdict comes down. And it carries the spills of partial sums when a kernel asks.
+///
+/// Kernels wait for it, so it never calls CUDA, which may wait for them.
+class Proxy {
+ public:
+  /// Every rank calls it. `spills` is the room for those, or null if there will be none.
+  Proxy(collective::Ranks& communicator, Status& status, std::byte* spills,
+        const ncast_caller& caller);
+
+  /// Waits until what other ranks need of this one has left.
+  ~Proxy();
+
+  // These return the ticket that `Status::agreed` reaches once the other ranks have made the same
+  // calls, up to these. If they make others, the communicator fails.
+  uint64_t compare(const Signature& call);
+  uint64_t compare(const std::vector<collective::Transfer>& transfers);
+
+ private:
+  static constexpr int kEveryRank = -1;
+
+  struct Check {
+    Signature call;
+    int peer;
+    bool is_send;
+  };
+
+  uint64_t submit(const std::vector<Check>& checks);
+
+  void serve();
+  /// Does all that can be done now, and returns whether nothing is left to send.
+  bool work();
+  void take_new_checks();
+  void pass_calls_up();
+  void pass_verdicts_down();
+  void announce_verdict();
+  void settle_checks();
+  void serve_spill();
+  void require_same(const Signature& call, int peer, const net::Tag& theirs);
+  void look_for_lost_peer();
+
+  net::Mesh& mesh_;
+  std::vector<std::string> algorithm_names_;
+  Status& status_;
+  std::byte* spills_;
+  std::shared_ptr<collective::Ranks> own_links_;
+  int parent_;
+  std::vector<int> children_;
+  /// Only the calling thread uses it.
+  uint64_t tickets_ = 0;
+
+  // Only the thread uses these.
+  Mail mail_;
+  /// The collectives that wait for the children's.
+  std::deque<Signature> unsent_;
+  int64_t awaited_verdicts_ = 0;
+  int64_t unused_verdicts_ = 0;
+  /// One for each ticket that `Status::agreed` has yet to reach.
+  std::deque<Check> unsettled_;
+  size_t spill_bytes_done_ = 0;
+  std::optional<os::Clock::time_point> first_saw_loss_;
+
+  std::mutex mutex_;
+  std::vector<Check> new_checks_;
+  std::atomic<bool> is_closing_{false};
+  os::Waker waker_;
+  std::thread thread_;
+};
+
+}  // namespace narrowcast::cuda
