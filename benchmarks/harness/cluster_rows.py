@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from .cluster_lineup import MPI_TUNINGS, Cluster, ManyRanks, ThreadCluster
 from .failures import LAST_EVENTS, Failures
+from .lineup import Ranks
 from .network import Layout
 from .rows import KIB, MIB, OURS, Kind, Row, Side, Versus, size_name
 
@@ -59,9 +60,13 @@ def encryption() -> Iterator[Row]:
     def side(label: str, layout: Layout, work: str, encrypt: str, rate: str | None = None) -> Side:
         return Side(label, Cluster("narrowcast", layout, rate, encrypt=encrypt), work)
 
-    for name, encrypt, target in (("TLS", "auto", 1.5e9), ("checksums", "off", None)):
+    plain = Versus(Side("plain TCP", Ranks("narrowcast", "tcp", 2), one_way))
+    for name, encrypt, target in (("TLS", "on", 1.5e9), ("checksums", "off", None)):
         rate = Versus(None, target, Kind.RATE, size)
-        yield Row("encryption", f"one link, {name}", side(OURS, pair, one_way, encrypt), (rate,))
+        loopback = Side(OURS, Ranks("narrowcast", "tcp", 2, encrypt), one_way)
+        yield Row("encryption", f"one link on loopback, {name}", loopback, (rate, plain), 15)
+        between = side(OURS, pair, one_way, encrypt)
+        yield Row("encryption", f"one link between hosts, {name}", between, (rate,), 15)
     for title, layout, work, limit, target in (
         ("16 MiB at 1 Gbit/s", Layout(2, 4), job(), GIGABIT, 0.98),
         ("16 MiB", pair, job(), None, None),

@@ -89,6 +89,7 @@ class Ranks(Contender):
     library: str
     transport: str  # shm, tcp, or crowded: shared memory on two cores.
     ranks: int
+    encrypt: str = "auto"
 
     def start(self, workshop: Workshop) -> Session:
         cores = 2 if self.transport == "crowded" else self.ranks
@@ -104,7 +105,8 @@ class Ranks(Contender):
         if self.transport == "shm":
             return f"{mpirun} {shared}".split()
         if self.transport == "tcp":
-            return f"{mpirun} {tcp} lo -x NARROWCAST_TRANSPORT=tcp".split()
+            variables = f"-x NARROWCAST_TRANSPORT=tcp -x NARROWCAST_ENCRYPT={self.encrypt}"
+            return f"{mpirun} {tcp} lo {variables}".split()
         yielding = "--bind-to none --mca mpi_yield_when_idle 1"
         return f"taskset -c {CORES[0]},{CORES[1]} {mpirun} {shared} {yielding}".split()
 

@@ -21,7 +21,7 @@ import java.util.stream.IntStream;
 
 /** Some {@link RankProgram} processes, which end when this is closed. */
 final class Job implements AutoCloseable {
-  /** Stretches each promised time for a loaded machine. Set it to 1 on a quiet one. */
+  /** Stretches each promised time for a loaded machine. The benchmark has the real times. */
   private static final int SLACK = Integer.getInteger("narrowcast.test.slack", 15);
 
   private final List<Process> processes = new ArrayList<>();

@@ -30,7 +30,7 @@ public final class AllReduceServer {
             : Reduction.sum().wire(Quantization.parse(option));
     Runnable call =
         job.word(0).equals("broadcast")
-            ? () -> world.broadcast(input, output, 0)
+            ? () -> world.broadcast(input, 0)
             : () -> world.allReduce(input, output, sum);
     return (quantity, calls) -> {
       repeat(call, calls / 8); // The ranks have slept since their last turn.
