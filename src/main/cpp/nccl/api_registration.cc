@@ -9,6 +9,7 @@ using namespace narrowcast::nccl;
 ncclResult_t ncclCommRegister(ncclComm_t comm, void* data, size_t bytes, void** handle) {
   return guard(__func__, comm, [&](const auto& found) {
     void*& place = required(handle, "the place for the handle") = nullptr;
+    found->offer_for_zero_copy(data);
     void* real = nullptr;
     if (found->fallback().exists()) {
       NARROWCAST_CALL_REAL(ncclCommRegister, found->fallback().get(), data, bytes, &real);
@@ -33,6 +34,7 @@ ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void* data, size_t bytes, n
     if (data == nullptr || bytes == 0) {
       fail(NCAST_INVALID_ARGUMENT, "a window cannot be ", bytes, " bytes at ", data);
     }
+    found->offer_for_zero_copy(data);
     if (!real::is_named() || found->device() == NCAST_CPU) {
       *window = static_cast<ncclWindow_t>(found->registrations().add({data, bytes, nullptr}, true));
       return;

@@ -4,8 +4,8 @@
 #include <random>
 #include <utility>
 
+#include "base/environment.h"
 #include "base/log.h"
-#include "nccl/premul.h"
 #include "nccl/real.h"
 #include "nccl/transfers.h"
 
@@ -17,9 +17,8 @@ Comm::Comm(Core core, Setup setup, Cancellation& cancellation)
   const driver::DeviceScope scope(device());
   // This needs all ranks, so it cannot wait for a first call, which may be a send. A core that has
   // no use for the GPU still serves host memory and the calls that fall back.
-  if (device() != NCAST_CPU && ncast_cuda_device_count() > 0) {
-    check(ncast_comm_open_device(core_.get(), device(), nullptr));
-  }
+  has_gpu_ = device() != NCAST_CPU && ncast_cuda_device_count() > 0;
+  if (has_gpu_) check(ncast_comm_open_device(core_.get(), device(), nullptr));
   const Settings& settings = setup_.settings;
   if (device() != NCAST_CPU && real::is_named() &&
       (settings.fallback.any() || settings.wants_device_api)) {
@@ -32,7 +31,9 @@ Comm::Comm(Core core, Setup setup, Cancellation& cancellation)
   const ncast_comm_state state = state_of(core_.get());
   rank_ = state.rank;
   size_ = state.rank_count;
-  gpu_calls_may_wait_ = real::is_named();
+  // Real NCCL waits for a peer when it first connects to it.
+  gpu_calls_may_wait_ =
+      state.uses_nccl != 0 || environment_choice("NARROWCAST_ALGORITHM") == "nccl";
   NARROWCAST_LOG(kInfo, kNccl, rank_)
       << "a communicator of " << size_ << " is ready on "
       << (device() == NCAST_CPU ? "the CPU" : text("cuda:", device()))
@@ -78,13 +79,11 @@ void Comm::run(const std::vector<Call>& calls) {
   for (const Call& call : calls) {
     // Ahead of the launch, as NCCL records it where CUDA has no event for a launch's end.
     if (call.config.launch_event != nullptr) driver::record(call.config.launch_event, call.stream);
-    if (call.is_for_real_nccl || call.is_transfer()) continue;
-    run_collective(call);
-    // At once, since the next may be refused while this one waits on the GPU.
-    remember_queued(call);
   }
+  for (const Series& series : series_of(calls)) run_collectives(series);
   run_transfers(core_.get(), calls, NCAST_CPU);
   if (device() == NCAST_CPU) return;
+  limit_blocks(0);
   run_transfers(core_.get(), calls, device());
   const auto is_for_real_nccl = [](const Call& call) { return call.is_for_real_nccl; };
   if (std::any_of(calls.begin(), calls.end(), is_for_real_nccl)) {
@@ -100,25 +99,32 @@ void Comm::run(const std::vector<Call>& calls) {
   if (last != calls.rend()) remember_queued(*last);
 }
 
-void Comm::run_collective(const Call& call) {
-  ncast_request request{};
-  request.size = sizeof request;
-  request.collective = call.traits().code;
-  request.root = call.root_or_peer;
-  request.input = &call.from;
-  request.output = &call.to;
-  request.stream = call.stream;
-  ncast_reduce_options reduction{};
-  std::unique_ptr<PreMulInput> product;
-  if (call.is_reduction()) {
-    if (call.scalar) {
-      product = std::make_unique<PreMulInput>(call.from, *call.scalar, call.stream);
-      request.input = &product->buffer();
-    }
-    reduction = setup_.settings.reduction_for(call, request.input->type);
-    request.reduction = &reduction;
+void Comm::run_collectives(const Series& series) {
+  const Call& first = *series.front();
+  limit_blocks(first.config.most_blocks);
+  try {
+    run_series(core_.get(), series, setup_.settings);
+  } catch (...) {
+    // The calls before the one that was refused may be waiting on the GPU.
+    if (series.size() > 1) remember_queued(first);
+    throw;
   }
-  check(ncast_comm_run(core_.get(), &request));
+  remember_queued(first);
+}
+
+void Comm::limit_blocks(int most_for_call) {
+  int most = setup_.config.most_blocks();
+  if (most_for_call != 0 && (most == 0 || most_for_call < most)) most = most_for_call;
+  if (!has_gpu_ || most == most_blocks_) return;
+  check(ncast_comm_limit_blocks(core_.get(), most));
+  most_blocks_ = most;
+}
+
+void Comm::offer_for_zero_copy(const void* data) {
+  if (!has_gpu_ || data == nullptr) return;
+  const std::lock_guard lock(call_mutex_);
+  const driver::DeviceScope scope(device());
+  if (driver::knows(data)) check(ncast_comm_register(core_.get(), data));
 }
 
 void Comm::remember_queued(const Call& call) {

@@ -9,6 +9,7 @@
 
 #include "nccl/call.h"
 #include "nccl/cancellation.h"
+#include "nccl/collectives.h"
 #include "nccl/config.h"
 #include "nccl/core.h"
 #include "nccl/driver.h"
@@ -49,6 +50,9 @@ class Comm {
   /// Opens real NCCL's communicator unless it is open. Every rank calls it.
   void open_fallback();
 
+  /// Lets the host's other ranks reach the allocation that holds `data`, until it is freed.
+  void offer_for_zero_copy(const void* data);
+
   ncclRedOp_t create_operator(const PreMulScalar& scalar);
   void destroy_operator(ncclRedOp_t op);
 
@@ -86,7 +90,8 @@ class Comm {
   void abort();
 
  private:
-  void run_collective(const Call& call);
+  void run_collectives(const Series& series);
+  void limit_blocks(int most_for_call);
   Core survivors(const std::vector<int32_t>& excluded, Cancellation& cancellation);
   void remember_queued(const Call& call);
   void require_not_finalized() const;
@@ -100,6 +105,8 @@ class Comm {
   Registrations registrations_;
   int rank_ = 0;
   int size_ = 0;
+  /// Whether the core works on the GPU.
+  bool has_gpu_ = false;
   bool gpu_calls_may_wait_ = false;
   std::atomic<bool> is_revoked_{false};
   std::atomic<bool> is_failure_settled_{false};
@@ -111,6 +118,8 @@ class Comm {
   /// Held during a call, and for all that follows.
   std::mutex call_mutex_;
   std::optional<driver::Event> latest_work_;
+  /// What the core was last told.
+  int most_blocks_ = 0;
   /// A graph can replay a call at any time, unseen.
   bool was_captured_ = false;
   bool is_finalized_ = false;

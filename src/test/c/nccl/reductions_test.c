@@ -248,6 +248,20 @@ TEST(a_wire_that_is_no_narrower_than_the_data_is_not_used, 2) {
   OK(ncclCommDestroy(comm));
 }
 
+TEST(a_call_in_a_group_reads_what_the_one_before_it_wrote, 2) {
+  ncclComm_t comm = join(job);
+  float value = 1;
+  ncclRedOp_t thrice = ncclSum;
+  OK(ncclRedOpCreatePreMulSum(&thrice, &(float){3}, ncclFloat32, ncclScalarHostImmediate, comm));
+  OK(ncclGroupStart());
+  for (int i = 0; i < 4; ++i) {
+    OK(ncclAllReduce(&value, &value, 1, ncclFloat32, i == 2 ? thrice : ncclSum, comm, NULL));
+  }
+  OK(ncclGroupEnd());
+  EXPECT(value == 48);
+  OK(ncclCommDestroy(comm));
+}
+
 TEST(each_rank_multiplies_by_its_own_factor_and_the_sum_rounds_once, 3) {
   ncclComm_t comm = join(job);
   const uint16_t factors[] = {0x3EAB, 0xBFC1, 0x4049};
