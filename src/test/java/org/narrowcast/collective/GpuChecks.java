@@ -201,7 +201,7 @@ final class GpuChecks {
             algorithms,
             layout,
             (in, out) -> {
-              in.copyFrom(values);
+              self.refill(in, values);
               world.allReduce(in, out, how);
             });
       }
@@ -211,7 +211,7 @@ final class GpuChecks {
           layout,
           (data, residual) -> {
             for (int call = 0; call < 3; call++) {
-              data.copyFrom(values);
+              self.refill(data, values);
               world.allReduce(data, sum, residual);
             }
           });

@@ -119,6 +119,14 @@ final class GpuRank implements AutoCloseable {
     }
   }
 
+  /** Under compute-sanitizer, a copy from the host waits for the kernels of the peers too. */
+  void refill(Tensor tensor, float[] values) {
+    tensor.copyFrom(values);
+    if (meetsAfterAllocating) {
+      world.barrier();
+    }
+  }
+
   static void assertSame(String label, Tensor actual, Tensor expected) {
     assertThat(Arrays.mismatch(actual.toByteArray(), expected.toByteArray()))
         .as("the first wrong byte of %s", label)
