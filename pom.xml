@@ -29,6 +29,7 @@
     <module>benchmarks</module>
     <module>benchmarks/spark</module>
     <module>examples/fashion-mnist</module>
+    <module>examples/logistic-regression</module>
     <module>docs</module>
   </modules>
 

@@ -165,7 +165,27 @@ class Convert(Contender):
 
 @dataclass(frozen=True)
 class Spark(Contender):
+    part: str
+
     def start(self, workshop: Workshop) -> Session:
-        script = ROOT / "scripts/run-spark-job"
-        require(script.exists(), "a checkout and Maven, for Spark")
-        return Program([str(script), "benchmarks/spark"])
+        return Program(spark_job("benchmarks/spark", self.part))
+
+
+class Fits(Program):
+    """Reads the seconds from the example's table."""
+
+    def parse(self, output: str) -> Iterator[tuple[str, float]]:
+        for name, seconds, _ in map(str.split, output.splitlines()[1:]):
+            yield name, float(seconds)
+
+
+@dataclass(frozen=True)
+class LogisticRegression(Contender):
+    def start(self, workshop: Workshop) -> Session:
+        return Fits(spark_job("examples/logistic-regression"))
+
+
+def spark_job(*arguments: str) -> list[str]:
+    script = ROOT / "scripts/run-spark-job"
+    require(script.exists(), "a checkout and Maven, for Spark")
+    return [str(script), *arguments]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
-from .lineup import Convert, GpuRanks, Ranks, Spark
+from .lineup import Convert, GpuRanks, LogisticRegression, Ranks, Spark
 from .rows import KIB, MIB, OURS, Kind, Row, Side, Versus, size_name
 
 
@@ -75,11 +75,39 @@ def gpu_allreduces() -> Iterator[Row]:
         yield Row("gpu allreduce", title, ours, (Versus(peer, 1),), turns=2)
 
 
+def spark_fit() -> Iterator[Row]:
+    ours, mllib = (Side(name, LogisticRegression(), name) for name in (OURS, "MLlib"))
+    yield Row("spark fit", "logistic regression, 2^20 features", ours, (Versus(mllib, 3),), turns=2)
+
+
+def spark_sums() -> Iterator[Row]:
+    sizes = ((2, 10, 1), (200, 10, 1), (2, 20, 1), (2, 24, 3), (200, 20, 3))
+    for partitions, power, target in sizes:
+        ours, tree, empty = (
+            Side(label, Spark("sums"), f"{way} {partitions} {1 << power}")
+            for way, label in (("sum", OURS), ("tree", "treeAggregate"), ("empty", "an empty job"))
+        )
+        versus = (Versus(tree, target), Versus(empty, kind=Kind.COST))
+        yield Row("spark sum", f"{partitions} partitions of 2^{power}", ours, versus, turns=4)
+
+
+def spark_searches() -> Iterator[Row]:
+    for way, title, target in (
+        ("e4m3", "dot product, e4m3/row", 4),
+        ("int8", "dot product, int8/row", 4),
+        ("cosine", "cosine, e4m3/row", None),
+        ("distance", "distance, e4m3/row", None),
+    ):
+        ours = Side(OURS, Spark("search"), f"{way} {way}")
+        udf = Side("a UDF on floats", Spark("search"), f"udf {way}")
+        yield Row("spark search", title, ours, (Versus(udf, target),), turns=4)
+
+
 def spark() -> Iterator[Row]:
     for power in (20, 24):
 
         def way(name: str, label: str = OURS) -> Side:
-            return Side(label, Spark(), f"{name} {1 << power}")
+            return Side(label, Spark("iterations"), f"{name} {1 << power}")
 
         versus = (
             Versus(way("broadcast", "broadcast and treeAggregate"), 60),
@@ -89,10 +117,7 @@ def spark() -> Iterator[Row]:
             Versus(way("copy", "System.arraycopy"), kind=Kind.COST),
         )
         yield Row("spark", f"allReduce(float[]), 2^{power}", way("array"), versus, turns=4)
-        tree = Versus(way("lean-tree", "treeAggregate, empty zero"))
-        least = Versus(way("empty-job", "sumFloats of one float"), kind=Kind.COST)
-        yield Row("spark", f"sumFloats, 2^{power}", way("sum-floats"), (tree, least), turns=4)
-    cancel, limit = Side(OURS, Spark(), "cancel"), Versus(None, 2, Kind.SECONDS)
+    cancel, limit = Side(OURS, Spark("iterations"), "cancel"), Versus(None, 2, Kind.SECONDS)
     yield Row("spark", "from a cancellation to the next job's end", cancel, (limit,), turns=1)
 
 
@@ -110,3 +135,4 @@ def files() -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     yield from (*allreduces(), *gpu_allreduces(), *more_ranks(), *spark(), *files())
+    yield from (*spark_fit(), *spark_sums(), *spark_searches())

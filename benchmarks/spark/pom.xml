@@ -39,7 +39,7 @@
         <configuration>
           <archive>
             <manifest>
-              <mainClass>org.narrowcast.benchmarks.spark.Iterations</mainClass>
+              <mainClass>org.narrowcast.benchmarks.spark.Main</mainClass>
             </manifest>
           </archive>
         </configuration>

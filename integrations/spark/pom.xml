@@ -16,6 +16,7 @@
   <properties>
     <!-- Spark starts its executors from here. -->
     <spark.home>${project.build.directory}/spark-home</spark.home>
+    <scala.release>2.12.18</scala.release>
   </properties>
 
   <dependencies>
@@ -35,6 +36,23 @@
       <artifactId>spark-mllib_${scala.version}</artifactId>
       <version>${spark.version}</version>
       <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.scala-lang</groupId>
+      <artifactId>scala-compiler</artifactId>
+      <version>${scala.release}</version>
+      <scope>test</scope>
+      <!-- Spark brings these, and its executors need them. -->
+      <exclusions>
+        <exclusion>
+          <groupId>org.scala-lang</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>org.scala-lang.modules</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
   </dependencies>
 
@@ -137,6 +155,7 @@
       <properties>
         <spark.version>4.3.0</spark.version>
         <scala.version>2.13</scala.version>
+        <scala.release>2.13.18</scala.release>
         <spark.home>${project.build.directory}/spark4-home</spark.home>
         <maven.main.skip>true</maven.main.skip>
       </properties>

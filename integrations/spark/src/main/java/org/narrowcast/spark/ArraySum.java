@@ -3,123 +3,137 @@ package org.narrowcast.spark;
 import static java.util.Objects.requireNonNull;
 
 import java.io.Serializable;
-import java.time.Duration;
+import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import org.apache.spark.SparkException;
+import java.util.stream.IntStream;
+import org.apache.spark.HashPartitioner;
+import org.apache.spark.SparkConf;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
-import org.apache.spark.api.java.function.Function;
-import org.narrowcast.DataType;
-import org.narrowcast.Device;
-import org.narrowcast.Reduction;
-import org.narrowcast.Tensor;
-import org.narrowcast.collective.Communicator;
-import org.narrowcast.collective.Rendezvous;
+import org.jspecify.annotations.Nullable;
+import scala.Tuple2;
 
 /**
- * Sums rows into an array on the driver, which hosts the rendezvous and is the last rank. That
- * spares the second that tasks take to find each other through Spark, and the result is never
- * serialized.
+ * Sums rows into an array on the driver, with one ordinary task for each partition. Each adds its
+ * rows to zeros, and the result is the true sum of those totals, rounded once. Nothing rounds on
+ * the way, so the totals may take whichever of three routes is quickest:
+ *
+ * <ul>
+ *   <li>small ones come back as the tasks' results;
+ *   <li>on a few executors, each adds up its tasks' totals, and the driver fetches those sums;
+ *   <li>on many, or for what a lost executor held, a shuffle adds them up range by range.
+ * </ul>
  */
-record ArraySum<A, T>(
-    DataType type,
-    int length,
-    Function<Integer, A> newArray,
-    Function<A, Tensor> toTensor,
-    RowAdder<A, T> adder)
-    implements Serializable {
-
-  /** The driver's rank waits through all the earlier stages. The job's end ends that wait. */
-  private static final Duration PATIENCE = Duration.ofDays(7);
+record ArraySum<A, T>(Pieces<A> pieces, RowAdder<A, T> adder) implements Serializable {
+  /** Up to this many bytes in all, tasks' results cost less than any further round trip. */
+  private static final long SMALL_BYTES = 1 << 20;
 
   ArraySum {
     requireNonNull(adder, "adder");
-    if (length < 0) {
-      throw new IllegalArgumentException("the length is " + length + ", but cannot be negative");
-    }
   }
 
-  /** Returns the sum, which the caller closes. */
-  Tensor of(JavaRDD<T> rows) {
-    if (rows.getNumPartitions() == 0) {
-      return Tensor.zeros(type, Device.CPU, length);
-    }
-    int attempts = rows.context().getConf().getInt("spark.stage.maxConsecutiveAttempts", 4);
-    // Spark's own retry would reuse the rendezvous, and the driver's rank would not be part of it.
-    for (int attempt = 1; ; attempt++) {
-      try {
-        return gather(Stages.barrier(onePartialPerRank(rows)));
-      } catch (Exception e) { // Scala does not declare its SparkException.
-        if (attempt >= attempts || !isStageFailure(e)) {
-          throw e;
-        }
+  A of(JavaRDD<T> rows) {
+    int partitions = rows.getNumPartitions();
+    PartialSum<A> onDriver = new PartialSum<>(pieces);
+    try (SumResult<A> result = new SumResult<>(pieces, onDriver)) {
+      // Spark cannot run only some partitions of a barrier stage again.
+      if (isSmall(partitions) || rows.rdd().isBarrier() || hasManyExecutors(rows)) {
+        addThroughSpark(rows, onDriver);
+        IntStream.range(0, pieces.chunks()).forEach(chunk -> result.finish(chunk, List.of()));
+      } else {
+        addOnExecutors(rows, onDriver, result);
       }
+      return result.array;
     }
   }
 
-  private JavaRDD<A> onePartialPerRank(JavaRDD<T> rows) {
-    int slots = Slots.require(rows.rdd(), 1);
-    if (rows.getNumPartitions() <= slots) {
-      return rows.mapPartitions(this::addUp);
+  private void addOnExecutors(JavaRDD<T> rows, PartialSum<A> onDriver, SumResult<A> result) {
+    SparkConf conf = rows.context().getConf();
+    try (var sums = new ExecutorSums<>(conf, pieces, rows.getNumPartitions(), onDriver)) {
+      String name = sums.name;
+      rows.foreachPartition(partition -> addOnExecutor(name, partition));
+      sums.seal();
+      do {
+        addThroughSpark(Stages.only(sums.missing(), rows), onDriver);
+      } while (!sums.finish(result));
     }
-    // A barrier stage cannot coalesce, so the stage before it does.
-    return Stages.throughShuffle(rows.coalesce(slots).mapPartitions(this::addUp));
   }
 
-  private Iterator<A> addUp(Iterator<T> rows) throws Exception {
-    A total = newArray.call(length);
+  private boolean isSmall(int partitions) {
+    return partitions * pieces.bytes() <= SMALL_BYTES;
+  }
+
+  /**
+   * The driver fetches about two terms from each executor. A tree of two levels has about twice the
+   * root of the partitions on its longest path, and a stage more.
+   */
+  private static boolean hasManyExecutors(JavaRDD<?> rows) {
+    int partitions = rows.getNumPartitions();
+    int executors = rows.context().statusTracker().getExecutorInfos().length - 1;
+    return Math.min(partitions, 2 * executors) > 2 * Math.sqrt(partitions) + 4;
+  }
+
+  /** Returns null for no rows. */
+  private @Nullable A totalOf(Iterator<T> rows) throws Exception {
+    if (!rows.hasNext()) {
+      return null;
+    }
+    A total = pieces.arrays().zeros(pieces.length());
     while (rows.hasNext()) {
       adder.add(total, rows.next());
     }
-    return List.of(total).iterator();
+    return total;
   }
 
-  private Tensor gather(JavaRDD<A> partials) {
-    int driver = partials.getNumPartitions();
-    Host host = Host.current();
-    ExecutorService thread = Executors.newSingleThreadExecutor();
-    try (Rendezvous meeting = host.listen()) {
-      Communicator.Builder rank = host.rank(meeting, driver, driver + 1).timeout(PATIENCE);
-      var total = CompletableFuture.supplyAsync(() -> receive(rank), thread);
-      try {
-        // On the caller's thread the job keeps its group and its pool.
-        partials.foreach(partial -> send(partial, meeting, driver));
-      } catch (Exception e) {
-        var unused = total.thenAccept(Tensor::close);
-        throw e;
-      }
-      return total.join();
+  private void addOnExecutor(String name, Iterator<T> rows) throws Exception {
+    TaskContext task = TaskContext.get();
+    ExecutorSum<A> sum = ExecutorSum.enter(name, pieces);
+    try {
+      A total = totalOf(rows);
+      // If another attempt has won, this one would spoil its executor's sum for the driver.
+      task.killTaskIfInterrupted();
+      sum.add(task.partitionId(), total);
     } finally {
-      thread.shutdownNow();
+      sum.leave();
     }
   }
 
-  private void send(A partial, Rendezvous meeting, int driver) throws Exception {
-    Communicator.Builder rank =
-        Host.current().rank(meeting, TaskContext.getPartitionId(), driver + 1);
-    try (Tensor values = toTensor.call(partial)) {
-      TaskRank.join(rank).reduce(values, Reduction.sum(), driver);
+  /** Adds the partitions by Spark's own means, which count each once. */
+  private void addThroughSpark(JavaRDD<T> rows, PartialSum<A> onDriver) {
+    int partitions = rows.getNumPartitions();
+    if (partitions == 0) {
+      return;
     }
+    JavaRDD<byte[]> terms = rows.mapPartitions(this::piecesOf);
+    if (!isSmall(partitions)) {
+      int reducers = (int) Math.ceil(Math.sqrt(partitions));
+      // With fewer chunks than reducers, several share the work on each.
+      int sharers = Math.max(1, reducers / pieces.chunks());
+      terms =
+          terms
+              .mapToPair(
+                  piece ->
+                      new Tuple2<>(
+                          Pieces.chunkOf(piece) * sharers + TaskContext.getPartitionId() % sharers,
+                          piece))
+              .partitionBy(new HashPartitioner(reducers))
+              .values()
+              .mapPartitions(this::merge);
+    }
+    terms.collect().forEach(onDriver.adder()::addPiece);
   }
 
-  private Tensor receive(Communicator.Builder rank) {
-    Tensor total = Tensor.zeros(type, Device.CPU, length);
-    try (Communicator world = rank.open()) {
-      world.reduce(total, Reduction.sum(), world.rank());
-      return total;
-    } catch (RuntimeException e) {
-      total.close();
-      throw e;
-    }
+  private Iterator<byte[]> piecesOf(Iterator<T> rows) throws Exception {
+    A total = totalOf(rows);
+    return total == null
+        ? Collections.emptyIterator()
+        : IntStream.range(0, pieces.chunks()).mapToObj(i -> pieces.ofTotal(total, i)).iterator();
   }
 
-  /** Only its message tells a failed barrier stage from a job that was cancelled or refused. */
-  private static boolean isStageFailure(Exception e) {
-    return e instanceof SparkException
-        && String.valueOf(e.getMessage()).contains("failed barrier ResultStage");
+  private Iterator<byte[]> merge(Iterator<byte[]> terms) {
+    PartialSum<A> sum = new PartialSum<>(pieces);
+    terms.forEachRemaining(sum.adder()::addPiece);
+    return sum.piecesOf(0, pieces.chunks()).iterator();
   }
 }

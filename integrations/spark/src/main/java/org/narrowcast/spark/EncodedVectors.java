@@ -5,6 +5,9 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import java.nio.ByteBuffer;
 import java.util.zip.CRC32C;
+import org.narrowcast.Cast;
+import org.narrowcast.DataType;
+import org.narrowcast.Tensor;
 
 /**
  * The stored form of a vector. It lies in users' tables, so version 1 never changes:
@@ -19,6 +22,9 @@ final class EncodedVectors {
   private static final int HEADER_BYTES = 8;
   private static final int CHECKSUM_BYTES = 4;
 
+  /** What precedes the scales and the codes, and how many bytes that takes. */
+  record Header(Encoding encoding, int count, int bytes) {}
+
   private EncodedVectors() {}
 
   static byte[] encode(double[] values, Encoding encoding) {
@@ -26,13 +32,24 @@ final class EncodedVectors {
     long size = HEADER_BYTES + name.length + encoding.byteSize(values.length) + CHECKSUM_BYTES;
     ByteBuffer out = ByteBuffer.allocate(Math.toIntExact(size)).order(LITTLE_ENDIAN);
     out.putShort(MAGIC).put(VERSION).put((byte) name.length).putInt(values.length).put(name);
-    encoding.encode(values, out);
+    try (Tensor wide = Tensor.of(values)) {
+      encoding.encode(wide, Cast.DEFAULT, out);
+    }
     byte[] value = out.array();
     out.putInt(checksum(value));
     return value;
   }
 
   static double[] decode(byte[] value) {
+    Header header = check(value);
+    ByteBuffer body = ByteBuffer.wrap(value).position(header.bytes());
+    try (Tensor wide = header.encoding().decode(body, header.count(), DataType.FLOAT64)) {
+      return wide.toDoubleArray();
+    }
+  }
+
+  /** Returns what a value holds, or throws if it is damaged. */
+  static Header check(byte[] value) {
     ByteBuffer in = ByteBuffer.wrap(value).order(LITTLE_ENDIAN);
     if (value.length < HEADER_BYTES + CHECKSUM_BYTES || in.getShort() != MAGIC) {
       throw refusal(value, "did not come from narrowcast_encode, or is damaged: it has no header");
@@ -42,9 +59,7 @@ final class EncodedVectors {
       throw refusal(value, "has version " + version + ", so it is damaged or from a later release");
     }
     in.limit(value.length - CHECKSUM_BYTES);
-    if (ByteBuffer.wrap(value).order(LITTLE_ENDIAN).getInt(in.limit()) != checksum(value)) {
-      throw refusal(value, "is damaged: its checksum does not match");
-    }
+    requireChecksum(value);
     byte[] name = new byte[Byte.toUnsignedInt(in.get())];
     int count = in.getInt();
     if (name.length > in.remaining()) {
@@ -55,7 +70,14 @@ final class EncodedVectors {
     if (count < 0 || encoding.byteSize(count) != in.remaining()) {
       throw refusal(value, "is damaged: it cannot hold " + count + " of " + encoding.name());
     }
-    return encoding.decode(in, count);
+    return new Header(encoding, count, in.position());
+  }
+
+  static void requireChecksum(byte[] value) {
+    int stored = ByteBuffer.wrap(value).order(LITTLE_ENDIAN).getInt(value.length - CHECKSUM_BYTES);
+    if (stored != checksum(value)) {
+      throw refusal(value, "is damaged: its checksum does not match");
+    }
   }
 
   private static int checksum(byte[] value) {

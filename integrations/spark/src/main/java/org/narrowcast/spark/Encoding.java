@@ -4,6 +4,7 @@ import java.nio.ByteBuffer;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
+import org.narrowcast.Cast;
 import org.narrowcast.DataType;
 import org.narrowcast.Device;
 import org.narrowcast.Quantization;
@@ -33,8 +34,7 @@ record Encoding(String name, DataType type, @Nullable Quantization scheme) {
     try {
       type = DataType.parse(text);
     } catch (IllegalArgumentException notAType) {
-      Quantization scheme = Quantization.parse(text);
-      return new Encoding(scheme.toString(), scheme.codeType(), scheme);
+      return of(Quantization.parse(text));
     }
     if (type.kind() == DataType.Kind.COMPLEX || type == DataType.FLOAT8_E8M0FNU) {
       throw new IllegalArgumentException("a vector of real numbers cannot be stored as " + type);
@@ -42,33 +42,42 @@ record Encoding(String name, DataType type, @Nullable Quantization scheme) {
     return new Encoding(type.toString(), type, null);
   }
 
-  long byteSize(int count) {
-    return scaleBytes(count) + type.byteSize(count);
+  static Encoding of(Quantization scheme) {
+    return new Encoding(scheme.toString(), scheme.codeType(), scheme.isScaled() ? scheme : null);
   }
 
-  void encode(double[] values, ByteBuffer out) {
-    DataType first = scheme == null ? type : DataType.FLOAT32;
-    try (Tensor cast = Tensor.zeros(first, Device.CPU, values.length)) {
-      cast.copyFrom(values);
-      if (scheme == null) {
-        out.put(cast.toByteArray());
-        return;
+  long byteSize(int count) {
+    return outerScaleBytes() + scaleBytes(count) + type.byteSize(count);
+  }
+
+  /** Returns whether float32 holds every value. */
+  boolean isNarrow() {
+    return type.bits() <= (type.kind() == DataType.Kind.REAL ? 32 : 16);
+  }
+
+  /** {@code unscaled} has the rules for a type with no scales. */
+  void encode(Tensor values, Cast unscaled, ByteBuffer out) {
+    if (scheme == null) {
+      try (Tensor codes = values.to(type, unscaled)) {
+        out.put(codes.toByteArray());
       }
-      try (QuantizedTensor scaled = scheme.quantize(cast)) {
-        Tensor outer = scaled.outerScale();
-        if (outer != null) {
-          out.put(outer.toByteArray());
-        }
-        out.put(scaled.scales().toByteArray()).put(scaled.codes().toByteArray());
+      return;
+    }
+    try (QuantizedTensor scaled = scheme.quantize(values)) {
+      Tensor outer = scaled.outerScale();
+      if (outer != null) {
+        out.put(outer.toByteArray());
       }
+      out.put(scaled.scales().toByteArray()).put(scaled.codes().toByteArray());
     }
   }
 
-  double[] decode(ByteBuffer in, int count) {
+  /** Returns the values in a tensor, which the caller closes. */
+  Tensor decode(ByteBuffer in, int count, DataType wanted) {
     if (scheme == null) {
       try (Tensor codes = Tensor.zeros(type, Device.CPU, count)) {
         fill(codes, in);
-        return codes.toDoubleArray();
+        return codes.to(wanted);
       }
     }
     try (QuantizedTensor scaled = QuantizedTensor.zeros(scheme, Device.CPU, count)) {
@@ -78,10 +87,12 @@ record Encoding(String name, DataType type, @Nullable Quantization scheme) {
       }
       fill(scaled.scales(), in);
       fill(scaled.codes(), in);
-      try (Tensor floats = scaled.to(DataType.FLOAT32)) {
-        return floats.toDoubleArray();
-      }
+      return scaled.to(wanted);
     }
+  }
+
+  int outerScaleBytes() {
+    return scheme != null && scheme.hasOuterScale() ? Float.BYTES : 0;
   }
 
   private static void fill(Tensor tensor, ByteBuffer in) {
@@ -90,7 +101,7 @@ record Encoding(String name, DataType type, @Nullable Quantization scheme) {
     tensor.copyFrom(bytes);
   }
 
-  private long scaleBytes(int count) {
+  long scaleBytes(int count) {
     if (scheme == null) {
       return 0;
     }
@@ -98,6 +109,6 @@ record Encoding(String name, DataType type, @Nullable Quantization scheme) {
     for (long side : scheme.scaleShape(count)) {
       scales *= side;
     }
-    return scheme.scaleType().byteSize(scales) + (scheme.hasOuterScale() ? Float.BYTES : 0);
+    return scheme.scaleType().byteSize(scales);
   }
 }

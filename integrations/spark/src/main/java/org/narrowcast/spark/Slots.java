@@ -6,7 +6,6 @@ import java.util.regex.Pattern;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
 import org.apache.spark.rdd.RDD;
-import org.apache.spark.resource.ResourceProfile;
 
 /** How many tasks can run at once. Spark's own check of that takes ten minutes to give up. */
 final class Slots {
@@ -16,30 +15,34 @@ final class Slots {
 
   private Slots() {}
 
-  /**
-   * Returns the slots for an RDD's tasks, which are at least {@code needed}. It waits only for
-   * executors that there is reason to expect.
-   */
-  static int require(RDD<?> rdd, int needed) {
-    SparkContext spark = rdd.context();
-    ResourceProfile profile =
-        rdd.getResourceProfile() == null
-            ? spark.resourceProfileManager().defaultResourceProfile()
-            : rdd.getResourceProfile();
-    long deadline = lastChance(spark, needed);
-    while (true) {
-      int slots = spark.maxNumConcurrentTasks(profile);
-      if (slots >= needed) {
-        return slots;
-      }
+  /** Throws unless so many of an RDD's tasks can run at once. It waits for expected executors. */
+  static void require(RDD<?> rdd, int needed) {
+    long deadline = lastChance(rdd.context(), needed);
+    while (available(rdd) < needed) {
       if (System.currentTimeMillis() >= deadline) {
-        throw new IllegalStateException(
-            ("too few slots: %d tasks must run at once, but the cluster has slots for %d."
-                    + " Repartition to no more than that, or add executors or cores.")
-                .formatted(needed, slots));
+        throw new IllegalStateException(tooFew(needed, available(rdd)));
       }
       pause();
     }
+  }
+
+  static int available(RDD<?> rdd) {
+    SparkContext spark = rdd.context();
+    return spark.maxNumConcurrentTasks(
+        rdd.getResourceProfile() == null
+            ? spark.resourceProfileManager().defaultResourceProfile()
+            : rdd.getResourceProfile());
+  }
+
+  /** Returns how long to wait for executors that start, or that replace lost ones. */
+  static long patienceMillis(SparkContext spark) {
+    return spark.getConf().getTimeAsMs("spark.scheduler.maxRegisteredResourcesWaitingTime", "30s");
+  }
+
+  static String tooFew(int needed, int slots) {
+    return ("too few slots: %d tasks must run at once, but the cluster has slots for %d."
+            + " Ask for no more ranks than that, or add executors or cores.")
+        .formatted(needed, slots);
   }
 
   private static long lastChance(SparkContext spark, int needed) {
@@ -47,7 +50,7 @@ final class Slots {
       return 0;
     }
     SparkConf conf = spark.getConf();
-    long patience = conf.getTimeAsMs("spark.scheduler.maxRegisteredResourcesWaitingTime", "30s");
+    long patience = patienceMillis(spark);
     OptionalInt cores = requestedCores(conf);
     if (cores.isEmpty()) {
       return spark.startTime() + patience;

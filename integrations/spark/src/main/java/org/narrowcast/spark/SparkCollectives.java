@@ -1,21 +1,17 @@
 package org.narrowcast.spark;
 
-import static java.util.Objects.requireNonNull;
-
 import java.util.List;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.RDD;
 import org.apache.spark.resource.ResourceInformation;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoder;
-import org.apache.spark.sql.SparkSession;
 import org.jspecify.annotations.Nullable;
-import org.narrowcast.DataType;
 import org.narrowcast.Device;
-import org.narrowcast.Tensor;
 
 /**
- * Runs a Spark stage's tasks as the ranks of one communicator.
+ * Runs a Spark stage's tasks as the ranks of one communicator, and sums large arrays.
  *
  * <pre>{@code
  * JavaRDD<float[]> models = SparkCollectives.mapPartitions(examples, (world, rows) -> {
@@ -27,56 +23,50 @@ import org.narrowcast.Tensor;
  * });
  * }</pre>
  *
- * <p>The stage is a barrier stage, so Spark's rules for those apply: no dynamic allocation, and no
- * {@code union} or {@code coalesce} since the last shuffle. If a task fails or an executor is lost,
- * all ranks start again, up to {@code spark.stage.maxConsecutiveAttempts} times in all. Cancelling
- * the job aborts the communicator and interrupts the tasks.
+ * <p>{@link #on(JavaRDD)} gives the same methods with their options, in a form that suits Scala.
  */
 public final class SparkCollectives {
   private SparkCollectives() {}
 
-  /**
-   * Maps each partition with a communicator that joins them all. It is lazy, like any
-   * transformation, so cache a result that is used twice. Partition i of the result holds what rank
-   * i returned, in order; those rows pass through a shuffle, so Spark must be able to serialize
-   * them.
-   *
-   * @throws IllegalStateException if the cluster cannot run all the partitions at once
-   */
-  public static <T, R> JavaRDD<R> mapPartitions(JavaRDD<T> rdd, RankFunction<T, R> function) {
-    return Stages.throughShuffle(asRanks(rdd, function));
+  /** Returns an RDD's partitions, to sum them or to run them as ranks. */
+  public static <T> Partitions<T> on(JavaRDD<T> rdd) {
+    return Partitions.of(rdd);
+  }
+
+  /** Returns the partitions of one of Scala's RDDs. */
+  public static <T> Partitions<T> on(RDD<T> rdd) {
+    return Partitions.of(rdd.toJavaRDD());
   }
 
   /**
-   * Does {@link #mapPartitions(JavaRDD, RankFunction)} on a dataset. Adaptive execution may merge
-   * small partitions, so fix their number with {@code repartition(n)}.
+   * Returns a dataset's partitions. Adaptive execution may merge small ones, so give ranks their
+   * number with {@link Partitions#ranks}.
+   */
+  public static <T> Partitions<T> on(Dataset<T> dataset) {
+    return Partitions.of(dataset);
+  }
+
+  /** Does {@link Partitions#mapPartitions(RankFunction)} with a rank for each partition. */
+  public static <T, R> JavaRDD<R> mapPartitions(JavaRDD<T> rdd, RankFunction<T, R> function) {
+    return on(rdd).mapPartitions(function);
+  }
+
+  /**
+   * Does {@link Partitions#mapPartitions(RankFunction, Encoder)} with a rank for each partition.
    */
   public static <T, R> Dataset<R> mapPartitions(
       Dataset<T> dataset, RankFunction<T, R> function, Encoder<R> encoder) {
-    SparkSession spark = dataset.sparkSession();
-    // The results cross the shuffle as rows, since what has an encoder need not be serializable.
-    var rows = spark.createDataset(asRanks(dataset.javaRDD(), function).rdd(), encoder).toDF();
-    return spark.createDataFrame(Stages.throughShuffle(rows.javaRDD()), rows.schema()).as(encoder);
+    return on(dataset).mapPartitions(function, encoder);
   }
 
-  /**
-   * Sums the rows into one array on the driver. It stands in for {@code treeAggregate(new
-   * float[length], seqOp, elementwiseSum)}, and takes any number of partitions. The driver joins as
-   * a rank, so it needs the native library too.
-   */
+  /** Does {@link Partitions#sumFloats} on an RDD. */
   public static <T> float[] sumFloats(JavaRDD<T> rdd, int length, RowAdder<float[], T> adder) {
-    try (Tensor total =
-        new ArraySum<>(DataType.FLOAT32, length, float[]::new, Tensor::of, adder).of(rdd)) {
-      return total.toFloatArray();
-    }
+    return on(rdd).sumFloats(length, adder);
   }
 
-  /** Does {@link #sumFloats} in doubles. */
+  /** Does {@link Partitions#sumDoubles} on an RDD. */
   public static <T> double[] sumDoubles(JavaRDD<T> rdd, int length, RowAdder<double[], T> adder) {
-    try (Tensor total =
-        new ArraySum<>(DataType.FLOAT64, length, double[]::new, Tensor::of, adder).of(rdd)) {
-      return total.toDoubleArray();
-    }
+    return on(rdd).sumDoubles(length, adder);
   }
 
   /**
@@ -111,11 +101,5 @@ public final class SparkCollectives {
               .formatted(address, visibleDevices == null ? "not set" : visibleDevices));
     }
     return Device.cuda(Integer.parseInt(address));
-  }
-
-  private static <T, R> JavaRDD<R> asRanks(JavaRDD<T> rdd, RankFunction<T, R> function) {
-    requireNonNull(function, "function");
-    Slots.require(rdd.rdd(), rdd.getNumPartitions());
-    return Stages.barrier(rdd).mapPartitions(rows -> function.call(TaskRank.joinStage(), rows));
   }
 }

@@ -1,9 +1,11 @@
 package org.narrowcast.spark;
 
 import java.io.Serializable;
+import java.util.BitSet;
 import org.apache.spark.HashPartitioner;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.PartitionPruningRDD;
 import scala.Tuple2;
 import scala.collection.Iterator;
 import scala.runtime.AbstractFunction1;
@@ -26,6 +28,27 @@ final class Stages {
     return rdd.mapToPair(row -> new Tuple2<>(TaskContext.getPartitionId(), row))
         .partitionBy(new HashPartitioner(rdd.getNumPartitions()))
         .values();
+  }
+
+  /** Returns some of the partitions. */
+  static <T> JavaRDD<T> only(BitSet partitions, JavaRDD<T> rdd) {
+    return rdd.wrapRDD(PartitionPruningRDD.create(rdd.rdd(), new IsAmong(partitions)));
+  }
+
+  private static final class IsAmong extends AbstractFunction1<Object, Object>
+      implements Serializable {
+    private static final long serialVersionUID = 1;
+
+    private final BitSet partitions;
+
+    IsAmong(BitSet partitions) {
+      this.partitions = partitions;
+    }
+
+    @Override
+    public Object apply(Object index) {
+      return partitions.get((Integer) index);
+    }
   }
 
   private static final class Identity<T> extends AbstractFunction1<T, T> implements Serializable {

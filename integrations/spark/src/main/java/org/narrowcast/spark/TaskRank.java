@@ -32,13 +32,11 @@ final class TaskRank implements TaskCompletionListener, TaskFailureListener {
   }
 
   /** Opens a communicator that is closed when the task ends. */
-  static Communicator join(Communicator.Builder builder) {
+  private static Communicator join(Communicator.Builder builder) {
     TaskRank rank = new TaskRank();
     rank.task.addTaskFailureListener(rank);
     rank.task.addTaskCompletionListener(rank);
-    Thread watcher = new Thread(rank::watch, "narrowcast-task-" + rank.task.taskAttemptId());
-    watcher.setDaemon(true);
-    watcher.start();
+    Daemons.start("narrowcast-task-" + rank.task.taskAttemptId(), rank::watch);
     Communicator opened = builder.open();
     rank.world = opened;
     return opened;

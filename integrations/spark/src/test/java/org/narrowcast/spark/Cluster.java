@@ -32,6 +32,7 @@ final class Cluster {
         .config("spark.task.resource.gpu.amount", "1")
         .config("spark.stage.maxConsecutiveAttempts", "3")
         .config("spark.scheduler.maxRegisteredResourcesWaitingTime", "120s")
+        .config("spark.sql.extensions", Extensions.class.getName())
         .config("spark.locality.wait", "0")
         .config("spark.sql.shuffle.partitions", "2")
         .config("spark.sql.warehouse.dir", Path.of("target/warehouse").toUri().toString())

@@ -98,6 +98,57 @@ class EncodedVectorsTest {
         .withMessageContaining(encoding);
   }
 
+  @ParameterizedTest
+  @CsvSource({
+    "int8, 0.25, int8/row",
+    "int8, 200, int8/row",
+    "uint8, -1, int8/row",
+    "int32, NaN, float64",
+    "e4m3, 500, e4m3fn/row",
+    "e4m3, 1e-4, e4m3fn/row",
+    "e4m3, Infinity, bfloat16",
+    "e5m2, 1e5, e5m2/row",
+    "e2m1fn, NaN, bfloat16",
+    "e2m1fn, 0.1, nvfp4",
+    "e3m2fn, 30, mxfp6-e2m3",
+    "float16, 70000, bfloat16",
+    "float32, 1e39, float64",
+    "e4m3/row, 1e39, float64",
+    "int8/128, 1e-60, float64",
+    "mxfp4, NaN, bfloat16"
+  })
+  void aValueThatAnEncodingCannotHoldNamesOneThatCan(String encoding, double value, String better) {
+    double[] values = {0, value};
+
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> CheckedEncoder.encode(values, Encoding.parse(encoding)))
+        .withMessageContainingAll("element 1", String.valueOf(value), "Use '" + better + "'");
+    double stored = EncodedVectors.decode(CheckedEncoder.encode(values, Encoding.parse(better)))[1];
+    if (Double.isFinite(value)) {
+      assertThat(stored).isCloseTo(value, within(Math.abs(value) / 16));
+    } else {
+      assertThat(Double.valueOf(stored)).isEqualTo(Double.valueOf(value));
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "int8, -128, 127",
+    "bool, 0, 1",
+    "e4m3, 448, 1e-9",
+    "e4m3, NaN, 0.01",
+    "e5m2, -Infinity, 3",
+    "mxfp4, 7.99, 0",
+    "int8/row, 0, 0",
+    "float128, 1e300, NaN"
+  })
+  void roundingIsNoReasonToRefuse(String encoding, double first, double second) {
+    double[] values = {first, second};
+
+    assertThat(CheckedEncoder.encode(values, Encoding.parse(encoding)))
+        .isEqualTo(EncodedVectors.encode(values, Encoding.parse(encoding)));
+  }
+
   private static void assertDamaged(byte[] value) {
     assertThatIllegalArgumentException()
         .isThrownBy(() -> EncodedVectors.decode(value))

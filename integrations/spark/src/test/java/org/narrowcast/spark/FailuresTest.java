@@ -9,13 +9,17 @@ import java.io.Serializable;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.stream.Stream;
+import org.apache.spark.SparkContext;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.util.TaskCompletionListener;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -24,6 +28,11 @@ import org.narrowcast.collective.Communicator;
 
 @Timeout(180)
 class FailuresTest {
+  private static final String PATIENCE = "spark.scheduler.maxRegisteredResourcesWaitingTime";
+
+  /** Long enough for the executors to keep their sums. */
+  private static final int LONG_ARRAY = 1 << 18;
+
   @Test
   void aKilledExecutorAndThenAFailedTaskAreBothRetried() {
     List<String> results =
@@ -49,22 +58,93 @@ class FailuresTest {
   }
 
   @Test
-  void aSumOutlivesAKilledExecutor(@TempDir File folder) {
-    File killed = new File(folder, "killed");
-
-    float[] sum =
-        SparkCollectives.sumFloats(
-            twoPartitionsOnTwoExecutors(),
-            1,
+  void aSumCountsEachPartitionOnceThoughTasksFailAfterAdding(@TempDir File folder) {
+    double[] sum =
+        SparkCollectives.sumDoubles(
+            onTwoExecutors(Cluster.numbers(12, 12)),
+            LONG_ARRAY,
             (total, row) -> {
-              if (row == 7 && killed.createNewFile()) {
-                Runtime.getRuntime().halt(137);
+              total[row]++;
+              if (Signals.give(folder, "failed-" + row)) {
+                TaskContext.get()
+                    .addTaskCompletionListener(
+                        (TaskCompletionListener)
+                            task -> {
+                              throw new IllegalStateException("a late failure");
+                            });
               }
-              total[0] += row;
             });
 
-    assertThat(killed).exists();
-    assertThat(sum).containsExactly(45);
+    assertThat(Arrays.copyOf(sum, 12)).containsOnly(1);
+  }
+
+  @Test
+  void whenAnExecutorIsGoneForGoodASumFinishesAndRanksFail(@TempDir File folder) throws Exception {
+    SparkContext spark = Cluster.CONTEXT.sc();
+    JavaRDD<Integer> pair = onTwoExecutors(Cluster.numbers(2, 2));
+    JavaRDD<Integer> later = SparkCollectives.mapPartitions(pair, (world, rows) -> rows);
+    String patience = spark.conf().get(PATIENCE);
+    spark.conf().set(PATIENCE, "0s");
+    try {
+      // The victim holds some partitions' sum when it dies.
+      CompletableFuture<float[]> sum =
+          CompletableFuture.supplyAsync(
+              () ->
+                  SparkCollectives.sumFloats(
+                      Cluster.numbers(20, 20),
+                      LONG_ARRAY,
+                      (total, row) -> {
+                        String executor = SparkEnv.get().executorId();
+                        Signals.give(folder, executor + " has " + row);
+                        if (row >= 10
+                            && !Signals.give(folder, executor + " has one")
+                            && Signals.give(folder, "chosen")) {
+                          Files.writeString(folder.toPath().resolve("victim"), executor);
+                          Signals.give(folder, "stuck");
+                          Signals.await(folder, "never");
+                        }
+                        total[row]++;
+                      }));
+      Signals.await(folder, "stuck");
+      spark.killExecutor(Files.readString(folder.toPath().resolve("victim")));
+
+      assertThat(Arrays.copyOf(sum.join(), 20)).containsOnly(1);
+      assertThat(folder.list((unused, name) -> name.matches(".* has \\d+"))).hasSizeGreaterThan(21);
+      assertThatThrownBy(later::collect).hasMessageContaining("too few slots: 2 tasks");
+    } finally {
+      spark.conf().set(PATIENCE, patience);
+      replaceExecutor();
+    }
+  }
+
+  @Test
+  void ranksThatLoseASlotForGoodFailInsteadOfWaiting(@TempDir File folder) throws Exception {
+    SparkContext spark = Cluster.CONTEXT.sc();
+    Future<List<Integer>> job =
+        SparkCollectives.mapPartitions(
+                Cluster.numbers(2, 2),
+                (world, rows) -> {
+                  if (world.rank() == 1) {
+                    Files.writeString(
+                        folder.toPath().resolve("victim"), SparkEnv.get().executorId());
+                    Signals.give(folder, "stuck");
+                    Signals.await(folder, "never");
+                  }
+                  world.barrier();
+                  return rows;
+                })
+            .collectAsync();
+    Signals.await(folder, "stuck");
+    String patience = spark.conf().get(PATIENCE);
+    spark.conf().set(PATIENCE, "1s");
+    try {
+      spark.killExecutor(Files.readString(folder.toPath().resolve("victim")));
+
+      assertThatThrownBy(job::get).hasStackTraceContaining("too few slots: 2 tasks");
+    } finally {
+      spark.conf().set(PATIENCE, patience);
+      replaceExecutor();
+    }
   }
 
   @Test
@@ -95,42 +175,42 @@ class FailuresTest {
                 Cluster.numbers(2, 2),
                 (world, rows) -> {
                   try (Communicator part = world.split(0, 0)) {
-                    touch(folder, "started-" + world.rank());
+                    Signals.give(folder, "started-" + world.rank());
                     if (world.rank() == 0) {
                       Thread.sleep(Duration.ofHours(1).toMillis());
                     }
                     part.barrier();
                     return rows;
                   } finally {
-                    touch(folder, "freed-" + world.rank());
+                    Signals.give(folder, "freed-" + world.rank());
                   }
                 })
             .collectAsync();
-    awaitFiles(folder, "started-0", "started-1");
+    Signals.await(folder, "started-0", "started-1");
 
     job.cancel(true);
 
-    awaitFiles(folder, "freed-0", "freed-1");
+    Signals.await(folder, "freed-0", "freed-1");
     assertThat(SparkCollectives.mapPartitions(Cluster.numbers(2, 2), (w, rows) -> rows).collect())
         .containsExactly(0, 1);
   }
 
   @Test
   void aCancelledSumIsNotRetried(@TempDir File folder) throws Exception {
-    var rows = twoPartitionsOnTwoExecutors();
+    var rows = onTwoExecutors(Cluster.numbers(10, 2));
     CompletableFuture<float[]> sum =
         CompletableFuture.supplyAsync(
             () ->
                 SparkCollectives.sumFloats(
                     rows,
-                    1,
+                    LONG_ARRAY,
                     (total, row) -> {
-                      touch(folder, "row-" + row);
+                      Signals.give(folder, "row-" + row);
                       while (row == 0 && !TaskContext.get().isInterrupted()) {
                         Thread.sleep(10);
                       }
                     }));
-    awaitFiles(folder, "row-0", "row-9");
+    Signals.await(folder, "row-0", "row-9");
 
     Cluster.CONTEXT.cancelAllJobs();
 
@@ -158,7 +238,7 @@ class FailuresTest {
     for (int job = 0; job < count / 2; job++) {
       JavaRDD<Integer> rows = Cluster.numbers(2, 2);
       assertThat(SparkCollectives.mapPartitions(rows, (world, same) -> same).count()).isEqualTo(2);
-      assertThat(SparkCollectives.sumFloats(rows, 1 << 16, (total, row) -> total[0]++)[0])
+      assertThat(SparkCollectives.sumFloats(rows, LONG_ARRAY, (total, row) -> total[0]++)[0])
           .isEqualTo(2);
     }
   }
@@ -194,21 +274,13 @@ class FailuresTest {
   }
 
   /** A sum makes do with fewer executors, so wait until an earlier test's victim is replaced. */
-  private static JavaRDD<Integer> twoPartitionsOnTwoExecutors() {
-    JavaRDD<Integer> rows = Cluster.numbers(10, 2);
+  private static JavaRDD<Integer> onTwoExecutors(JavaRDD<Integer> rows) {
     Slots.require(rows.rdd(), 2);
     return rows;
   }
 
-  private static void touch(File folder, String name) throws IOException {
-    new File(folder, name).createNewFile();
-  }
-
-  private static void awaitFiles(File folder, String... names) throws InterruptedException {
-    for (String name : names) {
-      while (!new File(folder, name).exists()) {
-        Thread.sleep(10);
-      }
-    }
+  /** Killing an executor through Spark also lowers the number that the application wants. */
+  private static void replaceExecutor() {
+    Cluster.CONTEXT.sc().requestExecutors(2);
   }
 }

@@ -99,6 +99,27 @@ class MapPartitionsTest {
   }
 
   @Test
+  void morePartitionsThanSlotsAreDealtToTheRanksAskedFor() {
+    RankFunction<Object, String> count =
+        (world, rows) -> {
+          long[] mine = {0};
+          rows.forEachRemaining(row -> mine[0]++);
+          return List.of(world + " of " + world.allReduce(mine[0], Reduction.sum())).iterator();
+        };
+    var union = Cluster.numbers(50, 5).union(Cluster.numbers(50, 4)).map(row -> (Object) row);
+    Dataset<Long> dataset = Cluster.SESSION.range(0, 100, 1, 9);
+
+    assertThat(SparkCollectives.on(union).ranks(2).mapPartitions(count).collect())
+        .containsExactly("rank 0 of 2 of 100", "rank 1 of 2 of 100");
+    assertThat(
+            SparkCollectives.on(dataset)
+                .ranks(2)
+                .mapPartitions((world, rows) -> List.of(world.size()).iterator(), Encoders.INT())
+                .collectAsList())
+        .containsExactly(2, 2);
+  }
+
+  @Test
   void tooFewSlotsFailBeforeAnyJobStarts() {
     assertThatIllegalStateException()
         .isThrownBy(() -> SparkCollectives.mapPartitions(Cluster.numbers(9, 3), (w, rows) -> rows))

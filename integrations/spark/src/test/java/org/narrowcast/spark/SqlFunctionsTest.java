@@ -8,11 +8,12 @@ import java.util.Arrays;
 import java.util.List;
 import org.apache.spark.ml.linalg.SQLDataTypes;
 import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.sql.AnalysisException;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -21,17 +22,12 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 @Timeout(180)
 class SqlFunctionsTest {
-  @BeforeAll
-  static void register() {
-    SqlFunctions.register(Cluster.SESSION);
-  }
-
   @Test
   void arraysOfAnyNumberEncodeDecodeAndMultiply() {
     Row row =
         first(
             """
-            SELECT narrowcast_decode(narrowcast_encode(array(1.06F, -500F), 'e4m3')),
+            SELECT narrowcast_decode(narrowcast_encode(array(1.06F, -440F), 'e4m3')),
                    narrowcast_decode_double(narrowcast_encode(array(0.1D), 'float64')),
                    narrowcast_dot(narrowcast_encode(array(1, 2), 'bf16'), array(0.5, 4.0))
             """);
@@ -92,20 +88,114 @@ class SqlFunctionsTest {
     assertThat(groups.get(1).<Float>getList(1)).containsExactly(1f, 1f);
   }
 
+  @Test
+  void aggregatesTakePlainArraysAndWorkOverWindows() {
+    Row row =
+        first(
+            """
+            SELECT narrowcast_decode(narrowcast_avg(array(id, 0.5))),
+                   narrowcast_decode(narrowcast_sum(DISTINCT array(id % 2)))
+            FROM range(0, 10, 1, 2)
+            """);
+    Row running =
+        first(
+            """
+            SELECT narrowcast_decode(narrowcast_sum(array(id)) OVER (ORDER BY id))
+            FROM range(4) ORDER BY id DESC
+            """);
+
+    assertThat(row.<Float>getList(0)).containsExactly(4.5f, 0.5f);
+    assertThat(row.<Float>getList(1)).containsExactly(1f);
+    assertThat(running.<Float>getList(0)).containsExactly(6f);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"true, CODEGEN_ONLY", "false, CODEGEN_ONLY", "false, NO_CODEGEN"})
+  void aSearchFindsTheNearestRowsWithOrWithoutGeneratedCode(boolean wholeStage, String mode) {
+    SparkSession session = Cluster.SESSION.newSession();
+    session.conf().set("spark.sql.codegen.wholeStage", wholeStage);
+    session.conf().set("spark.sql.codegen.fallback", false);
+    session.conf().set("spark.sql.codegen.factoryMode", mode);
+
+    List<Row> found =
+        session
+            .sql(
+                """
+                SELECT narrowcast_cosine(array(0.0, 2.0), v) AS score, narrowcast_dot(v, array(1, 2)),
+                       narrowcast_distance(v, (SELECT array(max(id), 0) FROM range(4))),
+                       narrowcast_decode(v)[0]
+                FROM (SELECT narrowcast_encode(IF(id = 3, NULL, array(3 * sign(id), 4 * (id % 2))),
+                                               IF(id = 1, 'bf16', 'mxfp8')) AS v FROM range(0, 4, 1, 1))
+                ORDER BY score DESC, 2 DESC LIMIT 4
+                """)
+            .collectAsList();
+
+    assertThat(found)
+        .containsExactly(
+            RowFactory.create(0.8, 11.0, 4.0, 3f),
+            RowFactory.create(0.0, 3.0, 0.0, 3f),
+            RowFactory.create(null, 0.0, 3.0, 0f),
+            RowFactory.create(null, null, null, null));
+  }
+
+  @Test
+  void aPermanentViewUsesTheFunctionsInAnotherSession() {
+    Cluster.SESSION
+        .newSession()
+        .sql(
+            "CREATE VIEW lengths AS SELECT narrowcast_distance(array(id, 4), array(0, 0)) AS d FROM range(3, 4)");
+
+    assertThat(Cluster.SESSION.newSession().table("lengths").first().getDouble(0)).isEqualTo(5);
+  }
+
+  @Test
+  void aSessionWithoutThemCanRegisterThem() {
+    SparkSession session = Cluster.SESSION.newSession();
+    session.sessionState().functionRegistry().clear();
+    String query = "SELECT narrowcast_dot(NULL, NULL)";
+    assertThatThrownBy(() -> session.sql(query)).isInstanceOf(AnalysisException.class);
+
+    SqlFunctions.register(session);
+    SqlFunctions.register(session);
+
+    assertThat(session.sql(query).first().isNullAt(0)).isTrue();
+    assertThat(session.sql("DESCRIBE FUNCTION narrowcast_dot").collectAsList().toString())
+        .contains("narrowcast_dot(vector, vector)");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '"',
+      value = {
+        "narrowcast_encode('1, 2', 'e4m3') | an encoded value, not string",
+        "narrowcast_encode(array(1), 8) | named by a string",
+        "narrowcast_encode(array(1), 'fp9') | fp9",
+        "narrowcast_cosine(array(1), array('a')) | not array<string>",
+        "narrowcast_sum(n) | not int",
+        "narrowcast_dot(array(1)) | requires 2 parameters"
+      })
+  void aBadArgumentFailsTheAnalysis(String expression, String explanation) {
+    assertThatThrownBy(
+            () -> Cluster.SESSION.sql("SELECT " + expression + " FROM VALUES (1) AS t(n)"))
+        .isInstanceOf(AnalysisException.class)
+        .hasMessageContaining(explanation);
+  }
+
   @ParameterizedTest
   @CsvSource(
       delimiter = '|',
       value = {
         "narrowcast_decode(X'0102') | did not come from narrowcast_encode",
         "narrowcast_encode(array(1F, NULL), 'e4m3') | element 1 of a vector is null",
-        "narrowcast_encode('1, 2', 'e4m3') | not a String",
+        "narrowcast_encode(array(n / 10), 'int8') | Use 'int8/row'",
         "narrowcast_dot(array(1), array(1, 2)) | vectors of 1 and 2 elements",
+        "narrowcast_cosine(array(1), narrowcast_encode(array(n, 2), 'e4m3')) | of 1 and 2 elements",
         "narrowcast_sum(narrowcast_encode(array_repeat(1, n), 'e4m3')) | cannot be added"
       })
   void aBadValueIsExplained(String expression, String explanation) {
     assertThatThrownBy(() -> first("SELECT " + expression + " FROM VALUES (1), (2) AS t(n)"))
-        .rootCause()
-        .hasMessageContaining(explanation);
+        .hasStackTraceContaining(explanation);
   }
 
   @Test

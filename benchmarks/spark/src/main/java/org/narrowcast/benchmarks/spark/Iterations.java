@@ -4,7 +4,6 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.apache.spark.SparkConf;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.broadcast.Broadcast;
@@ -17,11 +16,9 @@ import org.narrowcast.spark.SparkCollectives;
  * Times an iteration's communication: each of two executors has a gradient, and both need the sum.
  * Ways that are compared take turns, and every result is checked.
  */
-public final class Iterations {
+final class Iterations {
   private static final String BROADCAST = "broadcast";
   private static final String LEAN_BROADCAST = "lean-broadcast";
-  private static final String LEAN_TREE = "lean-tree";
-  private static final String SUM = "sum-floats";
   private static final String SOCKET = "socket";
   private static final String ARRAY = "array";
   private static final String TENSOR = "tensor";
@@ -30,14 +27,11 @@ public final class Iterations {
 
   private Iterations() {}
 
-  /** Runs under spark-submit. */
-  public static void main(String[] arguments) throws Exception {
-    try (JavaSparkContext spark = new JavaSparkContext(new SparkConf())) {
-      JavaRDD<Integer> rows = spark.parallelize(List.of(1, 2), 2);
-      measure(spark, rows, 20, 18, 120);
-      measure(spark, rows, 24, 6, 9);
-      measureCancellation(rows);
-    }
+  static void run(JavaSparkContext spark) throws Exception {
+    JavaRDD<Integer> rows = spark.parallelize(List.of(1, 2), 2);
+    measure(spark, rows, 20, 18, 120);
+    measure(spark, rows, 24, 6, 9);
+    measureCancellation(rows);
   }
 
   private static void measure(
@@ -49,7 +43,7 @@ public final class Iterations {
                 rows, (world, unused) -> List.of(inTask(world, length, turns)).iterator())
             .first();
     timings.addAll(onDriver(spark, rows, length, jobs));
-    timings.print(length);
+    timings.print(String.valueOf(length));
   }
 
   /** Cancels ranks that wait for each other, and then runs a job that needs both their slots. */
@@ -112,10 +106,6 @@ public final class Iterations {
     for (int job = 0; job < jobs; job++) {
       timings.time(BROADCAST, () -> broadcastAndSum(spark, rows, zeros, zeros));
       timings.time(LEAN_BROADCAST, () -> broadcastAndSum(spark, rows, zeros, empty));
-      timings.time(LEAN_TREE, () -> treeSum(rows, length, empty));
-      timings.time("empty-job", () -> SparkCollectives.sumFloats(rows, 1, Iterations::addRow));
-      timings.time(
-          SUM, () -> check(SparkCollectives.sumFloats(rows, length, Iterations::addRow), 3));
     }
     return timings;
   }
@@ -134,23 +124,13 @@ public final class Iterations {
         rows.treeAggregate(
             zero,
             (total, row) -> addRow(total.length == 0 ? new float[length] : total, row),
-            Iterations::merge);
+            Sums::merge);
     check(sum, 3);
   }
 
   private static float[] addRow(float[] total, int row) {
     for (int i = 0; i < total.length; i++) {
       total[i] += row;
-    }
-    return total;
-  }
-
-  private static float[] merge(float[] total, float[] more) {
-    if (total.length == 0) {
-      return more;
-    }
-    for (int i = 0; i < more.length; i++) {
-      total[i] += more[i];
     }
     return total;
   }

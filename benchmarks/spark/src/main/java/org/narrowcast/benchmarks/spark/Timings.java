@@ -33,7 +33,7 @@ final class Timings implements Serializable {
    * Prints lines for the harness. The first third of a way's runs was the warm-up; each equal part
    * of the rest is one turn, and gives its median.
    */
-  void print(int length) {
+  void print(String work) {
     seconds.forEach(
         (way, all) -> {
           List<Double> warm = all.subList(all.size() / 3, all.size());
@@ -41,7 +41,7 @@ final class Timings implements Serializable {
           for (int turn = 0; turn < TURNS; turn++) {
             List<Double> part =
                 warm.stream().skip((long) turn * runs).limit(runs).sorted().toList();
-            System.out.println(way + " " + length + "\t" + part.get(runs / 2));
+            System.out.println(way + " " + work + "\t" + part.get(runs / 2));
           }
         });
   }
