@@ -25,6 +25,7 @@ final class Bucket implements AutoCloseable {
   private final Reduction reduction;
   private final Tensor fused;
   private final @Nullable Tensor residual;
+  private @Nullable Communicator residualsWorld;
 
   private Bucket(List<Member> members, Reduction reduction, boolean errorFeedback) {
     long count = members.stream().mapToLong(Member::count).sum();
@@ -63,9 +64,16 @@ final class Bucket implements AutoCloseable {
     forEachMember((array, slot) -> DjlTensors.read(array, slot::copyFrom));
     if (residual == null) {
       world.allReduce(fused, reduction);
-    } else {
-      world.allReduce(fused, reduction, residual);
+      return;
     }
+    // A failed call leaves the residual undefined, and it belongs to one layout of ranks.
+    if (residualsWorld != null && residualsWorld != world) {
+      try (Tensor zeros = Tensor.zeros(DataType.FLOAT32, Device.CPU, residual.count())) {
+        residual.copyFrom(zeros);
+      }
+    }
+    residualsWorld = world;
+    world.allReduce(fused, reduction, residual);
   }
 
   /** Replaces each member with its reduction. */

@@ -56,7 +56,7 @@ public final class DataParallel implements AutoCloseable {
   private final PrivateField<Trainer, List<TrainingListener>> listeners =
       new PrivateField<>(Trainer.class, "listeners");
   private final Trainer trainer;
-  private final Communicator world;
+  private final Ranks ranks;
   private final StepHook hook;
   private final List<TrainingListener> ownListeners;
   private final ParameterList parameters;
@@ -68,7 +68,8 @@ public final class DataParallel implements AutoCloseable {
 
   private DataParallel(Builder settings) {
     trainer = settings.trainer;
-    world = settings.world;
+    Communicator world = settings.world;
+    ranks = new Ranks(world, settings.carriesOn);
     hook = new StepHook(trainer, this::beforeUpdate);
     ownListeners = listeners.get(trainer);
     parameters = trainer.getModel().getBlock().getParameters();
@@ -102,12 +103,16 @@ public final class DataParallel implements AutoCloseable {
       throws IOException, TranslateException {
     dataset.prepare();
     long mySeed = Shard.isShuffled(dataset) ? RandomUtils.nextInt(Integer.MAX_VALUE) : -1;
-    Agreement.require(world, "dataset", List.of(dataset.size() + " records"));
-    long seed = world.allGather(mySeed)[0];
+    long seed =
+        ranks.exchange(
+            world -> {
+              Agreement.require(world, "dataset", List.of(dataset.size() + " records"));
+              return world.allGather(mySeed)[0];
+            });
     return new Shard(
         dataset,
         seed < 0 ? OptionalLong.empty() : OptionalLong.of(seed),
-        () -> new Shard.Position(world.rank(), world.size(), steps));
+        () -> new Shard.Position(ranks.rank(), ranks.size(), steps));
   }
 
   /**
@@ -119,8 +124,13 @@ public final class DataParallel implements AutoCloseable {
    */
   public void average() {
     requireUsable();
-    buckets.forEach(bucket -> bucket.allReduce(world));
-    buckets.forEach(Bucket::writeBack);
+    List<Bucket> reduced =
+        ranks.exchange(
+            world -> {
+              buckets.forEach(bucket -> bucket.allReduce(world));
+              return buckets;
+            });
+    reduced.forEach(Bucket::writeBack);
     state = Gradients.AVERAGED;
   }
 
@@ -160,7 +170,18 @@ public final class DataParallel implements AutoCloseable {
     state = Gradients.LOCAL;
   }
 
-  /** Frees the buckets, and leaves the trainer to itself. It and the communicator stay open. */
+  /**
+   * Returns the communicator that this was opened with or, once it has {@linkplain Builder#carryOn
+   * carried on}, that of the ranks that are left.
+   */
+  public Communicator communicator() {
+    return ranks.current();
+  }
+
+  /**
+   * Frees the buckets and any communicator of survivors, and leaves the trainer to itself. The
+   * trainer and the communicator that this was opened with are the caller's to close.
+   */
   @Override
   public void close() {
     if (!closed) {
@@ -168,6 +189,7 @@ public final class DataParallel implements AutoCloseable {
       hook.remove();
       listeners.set(trainer, ownListeners);
       buckets.forEach(Bucket::close);
+      ranks.close();
     }
   }
 
@@ -190,13 +212,17 @@ public final class DataParallel implements AutoCloseable {
     try (NDList gradients = gradients()) {
       gradients.forEach(gradient -> DjlTensors.addTo(checksum, gradient));
     }
-    return LongStream.of(world.allGather(checksum.getValue())).distinct().count() == 1;
+    long[] all = ranks.exchange(world -> world.allGather(checksum.getValue()));
+    return LongStream.of(all).distinct().count() == 1;
   }
 
   private double[] sumOverRanks(double[] mine) {
-    double[] sums = mine.clone();
-    world.allReduce(sums, Reduction.sum());
-    return sums;
+    return ranks.exchange(
+        world -> {
+          double[] sums = mine.clone();
+          world.allReduce(sums, Reduction.sum());
+          return sums;
+        });
   }
 
   private void requireUsable() {
@@ -278,6 +304,7 @@ public final class DataParallel implements AutoCloseable {
     private final Communicator world;
     private @Nullable Quantization wire;
     private boolean errorFeedback;
+    private boolean carriesOn;
     private long bucketBytes = 16 << 20;
 
     private Builder(Trainer trainer, Communicator world) {
@@ -297,6 +324,16 @@ public final class DataParallel implements AutoCloseable {
      */
     public Builder errorFeedback(boolean on) {
       this.errorFeedback = on;
+      return this;
+    }
+
+    /**
+     * Lets the rest train on when ranks are lost after {@link #open}, for one barrier more in each
+     * step. They {@linkplain Communicator#shrink shrink} the communicator, which closes it, and
+     * keep identical weights. It is off by default, and a loss then throws on every rank.
+     */
+    public Builder carryOn(boolean on) {
+      this.carriesOn = on;
       return this;
     }
 
@@ -334,6 +371,7 @@ public final class DataParallel implements AutoCloseable {
       return List.of(
           wire == null ? "no wire" : "the wire " + wire,
           errorFeedback ? "error feedback" : "no error feedback",
+          carriesOn ? "carrying on" : "no carrying on",
           "buckets of " + bucketBytes + " bytes");
     }
   }
