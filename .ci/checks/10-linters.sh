@@ -3,7 +3,7 @@
 # CUDA's headers, so the .cu files have only nvcc's warnings, as errors.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-.ci/install clang-format clang-tidy shellcheck libgtest-dev black flake8 mypy
+.ci/install clang libclang-rt-dev clang-format clang-tidy shellcheck libgtest-dev black flake8 mypy
 
 git grep -lz -E '^#!.*(bash|/sh)$' -- ':!*.md' ':!*.java' | xargs -0 shellcheck
 git ls-files -z '*.c' '*.cc' '*.h' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run -Werror
@@ -16,5 +16,8 @@ mypy --strict --no-site-packages --ignore-missing-imports --cache-dir target/myp
 
 cmake -S src/main/cpp -B target/tidy --log-level=WARNING -DNARROWCAST_TESTS=ON \
   -DCMAKE_PREFIX_PATH="$PWD/target/packages-$(dpkg --print-architecture)/usr"
+# Only the release builds the fuzzers, and they must not rot until then.
+printf '%s\0' src/test/fuzz/*.cc | xargs -0 -n 1 -P "$(nproc)" clang++ -std=c++17 -fsyntax-only \
+  -Isrc/main/cpp -Isrc/main/cpp/include
 run-clang-tidy -quiet -p target/tidy -j "$(nproc)" -extra-arg=-Wno-unknown-warning-option \
   >target/tidy/log 2>&1 || { grep -v -e 'warnings generated' -e '^clang-tidy' target/tidy/log; exit 1; }

@@ -79,7 +79,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   Pair pair(input.ConsumeBool() ? Transport::kSharedMemory : Transport::kTcp);
   const char* name = input.PickValueInArray({"allpairs", "rsag", "chain", "tree", "doubling"});
-  const int algorithm = pair.rank.algorithms().find(name, request);
+  const int algorithm =
+      pair.rank.algorithms().find(name, request.collective, request.device, false);
   if (algorithm < 0) return 0;
   pair.rank.force_algorithm(name);
   Signature signature = Signature::of(request, 2);

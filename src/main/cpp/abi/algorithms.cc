@@ -108,5 +108,5 @@ ncast_status ncast_comm_set_selector(ncast_comm* comm, ncast_selector_function s
 }
 
 ncast_status ncast_comm_count_finished(ncast_comm* comm) {
-  return guard([&] { take_turn(comm)->count_finished(); });
+  return guard([&] { take_turn(comm)->count_callers_work(); });
 }

@@ -118,7 +118,27 @@ void Communicator::run_prepared(PreparedCall& prepared) {
     if (algorithm.is_for_gpu) return engine_->run(std::get<DeviceAlgorithm>(algorithm.way), call);
     host_.run(std::get<HostAlgorithm>(algorithm.way), call, prepared.steps);
   });
-  count_finished();
+  ++finished_collectives_;
+}
+
+void Communicator::count_callers_work() {
+  // It takes a number too, so that the collectives before number n are always n - 1.
+  ++collectives_;
+  ++finished_collectives_;
+}
+
+int64_t Communicator::count_finished_collectives() {
+  const net::Control& control = mesh_->control();
+  // Without a loss, queued work may rightly wait for a rank that is being left out.
+  if (!engine_ || (!control.has_failed() && control.dead_peer() == net::kNobody)) {
+    return finished_collectives_;
+  }
+  engine_->wait_for_queued_work();
+  const std::optional<uint32_t> failed = engine_->first_failed_call();
+  if (!failed) return finished_collectives_;
+  // In 32 bits, since a signature's number wraps.
+  const uint32_t undone = static_cast<uint32_t>(collectives_) + 1 - *failed;
+  return std::min(finished_collectives_, collectives_ - undone);
 }
 
 void Communicator::run_users_algorithm(const Algorithm& algorithm, const Call& call) {
@@ -142,7 +162,7 @@ void Communicator::run_uneven_all_to_all(const Call& call) {
   const std::vector<Transfer> transfers = transfers_of(call.request, call.rank, call.size);
   if (call.request.device != NCAST_CPU) {
     engine_->compare(call);
-    return engine_->run_transfers(transfers, call.request.stream);
+    return engine_->run_transfers(transfers, call.signature.number, call.request.stream);
   }
   host_.run(transfers, &call);
   // Only a share's two ends can see that they differ on its size, and the others must fail too.
@@ -156,8 +176,8 @@ void Communicator::exchange(const std::vector<Transfer>& transfers, ncast_stream
   DeviceEngine* engine = first.device == NCAST_CPU ? nullptr : &engine_for(first.device, caller);
   const char* single = first.is_send ? "send" : "receive";
   guarded(transfers.size() == 1 ? single : "sends and receives", nullptr, caller, [&] {
-    if (engine != nullptr) return engine->run_transfers(transfers, stream);
-    host_.run(transfers);
+    if (engine == nullptr) return host_.run(transfers);
+    engine->run_transfers(transfers, static_cast<uint32_t>(collectives_ + 1), stream);
   });
 }
 
@@ -224,8 +244,8 @@ std::unique_ptr<Communicator> Communicator::shrink(std::vector<int> excluded,
     return mesh_->control().failure(message);
   };
   try {
-    auto [membership, ancestry] = shrinker_.shrink(std::move(excluded), finished_collectives_,
-                                                   ancestry_, interruption_of(caller));
+    auto [membership, ancestry] = shrinker_.shrink(
+        std::move(excluded), count_finished_collectives(), ancestry_, interruption_of(caller));
     std::unique_ptr<Communicator> survivors = child_of(std::move(membership));
     survivors->ancestry_ = std::move(ancestry);
     return survivors;

@@ -77,8 +77,9 @@ class Communicator final : public Ranks {
   /// Repeats the request that had this key, or returns false if it is not remembered.
   bool run_again(const RecentCalls::Key& key, const ncast_caller& caller);
 
-  /// Counts a collective that has ended well. A shrink tells the ranks each other's counts.
-  void count_finished() { ++finished_collectives_; }
+  /// Counts, as one more collective that has ended well, what the caller has done for an algorithm
+  /// of its own. A shrink tells the ranks each other's counts.
+  void count_callers_work();
 
   /// Throws NCAST_INVALID_ARGUMENT unless the name is an algorithm's, or "auto".
   void force_algorithm(const std::string& name);
@@ -111,6 +112,8 @@ class Communicator final : public Ranks {
 
  private:
   std::unique_ptr<Communicator> child_of(bootstrap::Membership membership) const;
+  /// Leaves out those that were queued on the GPU and have failed there.
+  int64_t count_finished_collectives();
   int select(const Call& call);
   void run_prepared(PreparedCall& prepared);
   void run_users_algorithm(const Algorithm& algorithm, const Call& call);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -74,7 +75,9 @@ class DeviceEngine {
 
   // These queue the work on the stream.
   virtual void run(DeviceAlgorithm algorithm, const Call& call) = 0;
-  virtual void run_transfers(const std::vector<Transfer>& transfers, ncast_stream stream) = 0;
+  /// `number` is that of the collective that they are part of, or else of the next one.
+  virtual void run_transfers(const std::vector<Transfer>& transfers, uint32_t number,
+                             ncast_stream stream) = 0;
 
   /// Lets the next `run` put its launch off, so that those of later calls can join it.
   virtual void let_next_call_wait() = 0;
@@ -91,6 +94,9 @@ class DeviceEngine {
   virtual void wait_for_queued_work() = 0;
 
   // Any thread may call these.
+
+  /// The number of the collective at which queued work gave up. No later one has run.
+  virtual std::optional<uint32_t> first_failed_call() const = 0;
 
   /// Fails the communicator if queued work has given up.
   virtual void look_for_faults() = 0;

@@ -17,7 +17,8 @@ struct Signature {
   static constexpr uint8_t kUsersAlgorithm = 0xFF;
 
   int64_t count;
-  /// Which of the communicator's collectives this is, from 1; it wraps. Transfers have 0.
+  /// Which of the communicator's collectives this is, from 1; it wraps. Ranks do not compare
+  /// it for transfers.
   uint32_t number;
   /// A hash of what has no field: the uneven counts, or a stochastic seed and first index.
   /// A user's algorithm puts the hash of its name in the upper half.

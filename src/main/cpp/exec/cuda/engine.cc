@@ -45,7 +45,8 @@ class Engine final : public collective::DeviceEngine {
     submit(side_->get(),
            [&](cudaStream_t stream) { nccl_.connect(topology_.usual_peers(), staging(), stream); });
     watchdog_->queue().wait_until_done();
-    stop_if_failed();
+    const net::Control& control = communicator_.mesh().control();
+    if (control.has_failed()) throw control.failure(control.cause());
   }
 
   int device() const override { return device_; }
@@ -93,7 +94,8 @@ class Engine final : public collective::DeviceEngine {
     });
   }
 
-  void run_transfers(const std::vector<Transfer>& transfers, ncast_stream given) override {
+  void run_transfers(const std::vector<Transfer>& transfers, uint32_t number,
+                     ncast_stream given) override {
     std::vector<Transfer> remote;
     std::vector<Transfer> own_sends;
     std::vector<Transfer> own_receives;
@@ -108,15 +110,16 @@ class Engine final : public collective::DeviceEngine {
         queue_copy(own_sends[i].data, own_receives[i].data, span_of(own_sends[i]).bytes, stream);
       }
       if (remote.empty()) return;
-      if (!network_) return launch_transfers(peers_.comm(), remote, stream);
+      if (!network_) return launch_transfers(peers_.comm(), remote, number, stream);
       const uint64_t ticket = proxy_->compare(remote);
       std::vector<Message> messages;
       for (const Transfer& transfer : remote) {
         messages.push_back({transfer.is_send, transfer.peer, span_of(transfer)});
       }
       nccl_.move(messages, stream);
-      launch_end_of_call(peers_.comm(), Signature::of(remote.back(), topology_.rank), ticket,
-                         stream);
+      Signature last = Signature::of(remote.back(), topology_.rank);
+      last.number = number;
+      launch_end_of_call(peers_.comm(), last, ticket, stream);
     });
   }
 
@@ -143,8 +146,8 @@ class Engine final : public collective::DeviceEngine {
     } catch (const Error& error) {
       net::Control& control = communicator_.mesh().control();
       control.fail(text("rank ", topology_.rank, " failed: ", error.what()));
-      fail(NCAST_COLLECTIVE_FAILED, "a group on rank ", topology_.rank, ": ", control.cause(),
-           ". The communicator is aborted and the outputs are undefined.");
+      throw control.failure(text("a group on rank ", topology_.rank, ": ", control.cause(),
+                                 ". The communicator is aborted and the outputs are undefined."));
     }
   }
 
@@ -158,6 +161,11 @@ class Engine final : public collective::DeviceEngine {
   void wait_for_queued_work() override {
     const QuietDeviceScope scope(device_);
     watchdog_->queue().wait_until_done();
+  }
+
+  std::optional<uint32_t> first_failed_call() const override {
+    const Status* status = peers_.fault();
+    return status != nullptr ? std::optional(status->call.number) : std::nullopt;
   }
 
   void look_for_faults() override { watchdog_->look_for_faults(); }
@@ -197,6 +205,8 @@ class Engine final : public collective::DeviceEngine {
       proxy_.emplace(communicator_, peers_.status(), spills_.get(), settings.caller);
       nccl_.open(communicator_, settings.caller, static_cast<ncclComm_t>(settings.nccl_comm));
       network_.emplace(Network{nccl_, *side_, spills_.get()});
+    } catch (const net::Failure&) {
+      throw;
     } catch (const Error& error) {
       fail(error.status(), "the ranks' GPUs must talk through NCCL (",
            has_windows() ? "they are on several hosts" : peers_.obstacle(), "), but ",
@@ -205,15 +215,23 @@ class Engine final : public collective::DeviceEngine {
   }
 
   void stop_if_failed() {
-    if (const auto failure = watchdog_->look_for_faults()) fail(NCAST_COLLECTIVE_FAILED, *failure);
+    if (const auto failure = watchdog_->look_for_faults()) throw net::Failure(*failure);
   }
 
   template <class Launch>
   void submit(ncast_stream stream, const Launch& launch) {
     // NCCL may wait for a peer that has yet to be woken, or sent what is still in a link.
     communicator_.mesh().finish();
-    watchdog_->queue().submit(static_cast<cudaStream_t>(stream), communicator_.mesh(),
-                              std::cref(launch));
+    try {
+      watchdog_->queue().submit(static_cast<cudaStream_t>(stream), communicator_.mesh(),
+                                std::cref(launch));
+    } catch (const Error& error) {
+      // NCCL may be the first to notice a death, which is the better cause.
+      if (nccl_.is_open() && error.status() == NCAST_DEVICE_FAILED) {
+        communicator_.mesh().await_bad_news();
+      }
+      throw;
+    }
   }
 
   void launch_small_calls() {

@@ -59,8 +59,8 @@ void launch_moves(const DeviceComm& comm, const Signature& call, const std::vect
 void launch_end_of_call(const DeviceComm& comm, const Signature& call, uint64_t ticket,
                         cudaStream_t stream);
 
-/// None of the transfers is with this rank itself.
+/// None of the transfers is with this rank itself. A fault among them is reported under `number`.
 void launch_transfers(const DeviceComm& comm, const std::vector<collective::Transfer>& transfers,
-                      cudaStream_t stream);
+                      uint32_t number, cudaStream_t stream);
 
 }  // namespace narrowcast::cuda

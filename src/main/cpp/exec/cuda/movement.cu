@@ -90,6 +90,10 @@ __global__ void await_agreement(const __grid_constant__ KernelArgs args, uint64_
   if (has_failed(comm)) return;
   await(comm, comm.rank, args.call.signature,
         [&] { return shared_word(comm.status->agreed).load(kRelaxed) >= ticket; });
+  // NCCL's kernels end in silence when they are aborted, which happens only after this is set.
+  if (shared_word(comm.status->must_stop).load(kRelaxed) != 0) {
+    report(comm, Fault::kStopped, comm.rank, args.call.signature, args.call.signature);
+  }
   shared_word(comm.status->calls_ended).store(++comm.counters->calls_ended, kRelaxed);
 }
 
@@ -151,14 +155,16 @@ void launch_end_of_call(const DeviceComm& comm, const Signature& call, uint64_t 
 }
 
 void launch_transfers(const DeviceComm& comm, const std::vector<collective::Transfer>& transfers,
-                      cudaStream_t stream) {
+                      uint32_t number, cudaStream_t stream) {
   // A group too long for one kernel is cut so that the k-th send to a peer and the k-th receive
   // from it stay close: neither then waits for a kernel that is queued behind the other.
   std::vector<std::pair<int, Group::Item>> items;
   int seen[2 * kMostPeers] = {};
   for (const collective::Transfer& transfer : transfers) {
     const int end = 2 * transfer.peer + (transfer.is_send ? 1 : 0);
-    items.push_back({seen[end]++, {Signature::of(transfer, comm.rank), span_of(transfer), end}});
+    Signature call = Signature::of(transfer, comm.rank);
+    call.number = number;
+    items.push_back({seen[end]++, {call, span_of(transfer), end}});
   }
   const int turns = *std::max_element(std::begin(seen), std::end(seen));
   const int turns_each = items.size() <= Group::kMost ? turns : Group::kMost / (2 * comm.size);

@@ -65,12 +65,9 @@ void NcclLink::grouped(const char* action, const Calls& calls) {
   ncclComm_t comm = comm_;
   if (comm == nullptr) fail(NCAST_DEVICE_FAILED, "NCCL's communicator was aborted");
   nccl().check(nccl().ncclGroupStart(), action);
-  is_in_call_ = true;
   // The end of a group returns the first error of its calls.
   calls(comm);
-  const ncclResult_t result = nccl().ncclGroupEnd();
-  is_in_call_ = false;
-  nccl().check(result, action);
+  nccl().check(nccl().ncclGroupEnd(), action);
 }
 
 void NcclLink::connect(const std::vector<int>& peers, std::byte* scratch, cudaStream_t stream) {

@@ -45,8 +45,6 @@ class NcclLink {
   bool is_open() const { return is_open_; }
   std::optional<std::string> background_error();
 
-  bool is_in_call() const { return is_in_call_; }
-
   /// Ends the kernels that are queued, and a call that NCCL holds up.
   void abort();
 
@@ -63,7 +61,6 @@ class NcclLink {
   std::atomic<ncclComm_t> comm_{nullptr};
   int rank_ = 0;
   int size_ = 0;
-  std::atomic<bool> is_in_call_{false};
   std::atomic<bool> is_open_{false};
 };
 

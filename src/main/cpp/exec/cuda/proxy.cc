@@ -208,7 +208,8 @@ void Proxy::look_for_lost_peer() {
   if (Clock::now() - *first_saw_loss_ < kReasonLag) return;
   mesh_.control().fail(text(mesh_.directory().name_of(*lost), " closed its communicator",
                             mail_.has_closed(*lost) ? "" : ", died or was cut off", " while rank ",
-                            mesh_.rank(), " waited for it"));
+                            mesh_.rank(), " waited for it"),
+                       *lost);
 }
 
 }  // namespace narrowcast::cuda

@@ -9,8 +9,9 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kInterval{20};
 
-/// A peer that exits without closing may have done its part, so NCCL gets this long to finish.
-constexpr milliseconds kGraceAfterDeath{400};
+/// A peer that has died may have done its part, so NCCL gets this long to finish. And an error of
+/// NCCL's often comes from a death, which this leaves the time to become known.
+constexpr milliseconds kGrace{400};
 
 }  // namespace
 
@@ -38,14 +39,19 @@ Watchdog::~Watchdog() {
   if (control_.has_failed() || control_.dead_peer() != Control::kNobody) abort_nccl();
 }
 
-std::optional<std::string> Watchdog::look_for_faults() {
+std::optional<net::Failure> Watchdog::look_for_faults() {
   const Status* status = peers_.fault();
-  if (status == nullptr && !has_cut_nccl_short_) return std::nullopt;
-  if (status != nullptr && !control_.has_failed()) control_.fail(cause_of(*status));
-  return text(status != nullptr ? status->call.describe(mesh_.rank()) : "a call through NCCL",
-              " failed on rank ", mesh_.rank(), " of ", mesh_.size(), ": ", control_.cause(),
-              ". The communicator is aborted, and the outputs of this call and later ones are "
-              "undefined.");
+  if (status == nullptr) return std::nullopt;
+  if (!control_.has_failed()) {
+    const bool has_peer_left = status->fault == Fault::kPeerLeft;
+    control_.fail(cause_of(*status),
+                  has_peer_left ? peers_.rank_of(status->peer) : Control::kNobody);
+  }
+  return control_.failure(
+      text(status->call.describe(mesh_.rank()), " failed on rank ", mesh_.rank(), " of ",
+           mesh_.size(), ": ", control_.cause(),
+           ". The communicator is aborted, and the outputs of this call and later ones are "
+           "undefined."));
 }
 
 void Watchdog::watch() {
@@ -70,24 +76,23 @@ void Watchdog::watch_nccl() {
   const uint64_t ended = read_from_gpu(peers_.status().calls_ended);
   if (std::exchange(calls_ended_, ended) != ended || !is_busy) last_progress_ = now;
   const int dead = control_.dead_peer();
-  if (dead != Control::kNobody && !first_saw_death_) first_saw_death_ = now;
-  if (first_saw_death_ && now - *first_saw_death_ > kGraceAfterDeath) {
-    control_.fail(name_of(dead) + " died, or exited without closing its communicator");
+  if (is_busy && !nccl_error_) nccl_error_ = nccl_.background_error();
+  if ((dead != Control::kNobody || nccl_error_) && !first_saw_trouble_) first_saw_trouble_ = now;
+  if (first_saw_trouble_ && now - *first_saw_trouble_ > kGrace) {
+    control_.fail(dead != Control::kNobody
+                      ? name_of(dead) + " died, or exited without closing its communicator"
+                      : text("NCCL failed on rank ", mesh_.rank(), ": ", nccl_error_.value_or("")));
   } else if (now - last_progress_ > mesh_.timeout()) {
     control_.fail(text("rank ", mesh_.rank(), " timed out after ", os::in_seconds(mesh_.timeout()),
                        " waiting for NCCL. Check that the ranks make the same calls in the same ",
                        "order, or raise the timeout"));
-  } else if (const auto error =
-                 is_busy && !first_saw_death_ ? nccl_.background_error() : std::nullopt) {
-    control_.fail(text("NCCL failed on rank ", mesh_.rank(), ": ", *error));
   }
-  if (!control_.has_failed()) return;
-  if (is_busy || queue_.was_captured() || nccl_.is_in_call()) has_cut_nccl_short_ = true;
-  abort_nccl();
+  if (control_.has_failed()) abort_nccl();
 }
 
 void Watchdog::abort_nccl() {
-  // NCCL waits for its queued kernels, which may be behind ours.
+  // NCCL waits for its queued kernels, which may be behind ours. And the kernel that ends a call
+  // must know, to report what the abort has cut short.
   peers_.pass_on(control_);
   nccl_.abort();
 }
@@ -112,7 +117,10 @@ std::string Watchdog::cause_of(const Status& status) const {
   if (control_.presence(peer) == Control::Presence::kDead) {
     return name_of(peer) + " died, or exited without closing its communicator";
   }
-  return text(name_of(peer), " closed its communicator while rank ", rank, " waited for it");
+  return text(
+      name_of(peer),
+      control_.presence(peer) == Control::Presence::kExited ? " exited without closing" : " closed",
+      " its communicator while rank ", rank, " waited for it");
 }
 
 std::string Watchdog::name_of(int peer) const { return mesh_.directory().name_of(peer); }

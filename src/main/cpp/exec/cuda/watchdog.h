@@ -23,7 +23,7 @@ class Watchdog {
   WorkQueue& queue() { return queue_; }
 
   /// Fails the communicator if queued work has given up, and says why. Any thread may call it.
-  std::optional<std::string> look_for_faults();
+  std::optional<net::Failure> look_for_faults();
 
  private:
   void watch();
@@ -39,8 +39,8 @@ class Watchdog {
   int device_;
   const Peers& peers_;
   NcclLink& nccl_;
-  std::atomic<bool> has_cut_nccl_short_{false};
-  std::optional<os::Clock::time_point> first_saw_death_;
+  std::optional<std::string> nccl_error_;
+  std::optional<os::Clock::time_point> first_saw_trouble_;
   /// When the queue was last seen idle, or to have ended another call.
   os::Clock::time_point last_progress_ = os::Clock::now();
   uint64_t calls_ended_ = 0;

@@ -183,9 +183,9 @@ bool WorkQueue::may_wait_for_this_process() const {
 
 void WorkQueue::report_failure(int device, std::optional<ncast_stream> stream) {
   if (device != device_ || (stream && *stream != last_stream_) || has_reported_) return;
-  if (const std::optional<std::string> failure = failure_()) {
+  if (const std::optional<net::Failure> failure = failure_()) {
     has_reported_ = true;
-    throw Error(NCAST_COLLECTIVE_FAILED, *failure);
+    throw net::Failure(*failure);
   }
 }
 
@@ -220,9 +220,7 @@ void WorkQueue::run_beside_default_stream(net::Mesh& mesh,
     std::this_thread::yield();
   }
   check(cudaStreamSynchronize(own_stream_), "a collective");
-  if (const std::optional<std::string> failure = failure_()) {
-    throw Error(NCAST_COLLECTIVE_FAILED, *failure);
-  }
+  if (const std::optional<net::Failure> failure = failure_()) throw net::Failure(*failure);
 }
 
 }  // namespace narrowcast::cuda

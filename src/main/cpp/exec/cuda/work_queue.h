@@ -4,7 +4,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <string>
 
 #include "cuda/support.cuh"
 #include "exec/cuda/graph_order.h"
@@ -42,7 +41,7 @@ class WorkQueue {
   enum class LocalPeers : uint8_t { kNone, kOtherGpus, kSameGpu };
 
   /// Returns why queued work gave up, if it did. Any thread may call it.
-  using Failure = std::function<std::optional<std::string>()>;
+  using Failure = std::function<std::optional<net::Failure>()>;
 
   /// The device is current, here and in the destructor.
   WorkQueue(int device, LocalPeers local_peers, Failure failure);
@@ -60,7 +59,6 @@ class WorkQueue {
   void wait_until_done() const;
 
   int device() const { return device_; }
-  bool was_captured() const { return was_captured_; }
 
   /// Whether a kernel may be waiting for another thread of this process.
   bool may_wait_for_this_process() const;

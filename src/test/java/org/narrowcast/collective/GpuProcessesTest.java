@@ -1,5 +1,6 @@
 package org.narrowcast.collective;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -12,6 +13,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -148,16 +150,39 @@ class GpuProcessesTest {
     return System.getenv("NARROWCAST_NCCL_LIBRARY") != null;
   }
 
+  /** The others queue calls that rank 1 never makes, so those must not count as finished. */
   private static void loseRankOne(GpuRank self) {
-    if (self.world.rank() != 1) {
-      assertFails(self, 1 << 22, "rank 1");
-      return;
-    }
+    int rank = self.world.rank();
     try (Tensor data = Tensor.zeros(FLOAT32, self.gpu, 1 << 22)) {
       for (int call = 0; call < 10; call++) {
         self.world.allReduce(data, Reduction.sum());
       }
-      Runtime.getRuntime().halt(KILLED);
+      self.stream.synchronize();
+      self.world.barrier();
+      if (rank == 1) {
+        LockSupport.parkNanos(MILLISECONDS.toNanos(500)); // While the others queue their calls.
+        Runtime.getRuntime().halt(KILLED);
+      }
+      assertThatThrownBy(
+              () -> {
+                for (int call = 0; call < 3 + rank; call++) {
+                  self.world.allReduce(data, Reduction.sum());
+                }
+                self.stream.synchronize();
+              })
+          .isInstanceOfSatisfying(
+              CollectiveException.class, e -> assertThat(e.failedRanks()).containsExactly(1))
+          .hasMessageContaining("rank 1")
+          .hasMessageNotContaining("timed out");
+    }
+    try (Communicator survivors = self.world.shrink();
+        Tensor one = Tensor.of(1 + rank);
+        Tensor data = one.to(self.gpu)) {
+      assertThat(survivors.formerRanks()).containsExactly(0, 2);
+      long[] finished = survivors.finishedCalls();
+      assertThat(finished[0]).isEqualTo(finished[1]);
+      survivors.allReduce(data, Reduction.sum());
+      assertThat(data.toFloatArray()).containsExactly(4);
     }
   }
 

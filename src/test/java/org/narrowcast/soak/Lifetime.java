@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
@@ -52,6 +53,9 @@ final class Lifetime {
     long killed = 0;
     try (Rendezvous meeting = Rendezvous.create()) {
       start(meeting);
+      if (random.nextInt(5) != 0) {
+        awaitJoin();
+      }
       for (Victim victim : victims) {
         // A second kill falls into the shrink after the first, or around it.
         pause(random, killed == 0 ? 200 : 20);
@@ -72,15 +76,21 @@ final class Lifetime {
     }
   }
 
+  private void awaitJoin() throws IOException, InterruptedException {
+    if (!yetToJoin.await(HANG_SECONDS, SECONDS)) {
+      throw new AssertionError("a join hangs in " + plan);
+    }
+    for (Victim victim : victims) {
+      victim.awaitJoin();
+    }
+  }
+
   /** The survivors must shrink and go on, and the victim, which is alive, must not. */
   void runAndCut(Random random) throws Exception {
     Victim victim = victims.get(0);
     try (Rendezvous meeting = Rendezvous.create(victim.nearEndOfCable())) {
       start(meeting);
-      if (!yetToJoin.await(HANG_SECONDS, SECONDS)) {
-        throw new AssertionError("a join hangs in " + plan);
-      }
-      victim.awaitJoin();
+      awaitJoin();
     }
     pause(random, 200);
     victim.setCable("down");
