@@ -58,6 +58,21 @@ TEST(captured_calls_on_two_streams_run_in_order, "aa") {
   }
 }
 
+TEST(a_graph_may_allocate_memory_between_its_calls, "aa") {
+  const Floats data(kSmall, 1);
+  const Graph graph(self.stream, [&] {
+    for (int call = 0; call < 3; ++call) {
+      void* room = nullptr;
+      CUDA(cudaMallocAsync(&room, 100, self.stream));
+      self.sum(data);
+      CUDA(cudaFreeAsync(room, self.stream));
+    }
+  });
+  graph.replay(self.stream);
+  self.finish();
+  EXPECT(data.are_all(8));
+}
+
 TEST(replays_and_calls_on_other_streams_run_in_order, "aa") {
   const Floats data(kLarge, 1);
   const Graph first(self.stream, [&] { self.sum(data); });
@@ -175,6 +190,16 @@ TEST(peers_let_go_of_freed_memory_even_while_they_capture, "aa") {
     const Floats fresh(kLarge);
     expect_zero_copy(self, fresh, [&] { self.sum(fresh); });
   }
+}
+
+TEST(new_memory_at_an_address_that_another_communicator_had_mapped_is_not_mistaken, "aa") {
+  Rank other = self.duplicate();
+  for (int turn = 0; turn < 4; ++turn) {
+    const Rank& user = turn % 2 == 0 ? self : other;
+    const Floats fresh(kLarge);
+    expect_zero_copy(user, fresh, [&] { user.sum(fresh); });
+  }
+  other.close();
 }
 
 TEST(mapping_does_not_wait_for_an_early_receive, "aa") {

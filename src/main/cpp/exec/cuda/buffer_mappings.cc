@@ -26,18 +26,6 @@ bool succeeded(cudaError_t result) {
 
 }  // namespace
 
-BufferMappings::Allocation BufferMappings::Allocation::at(const void* address) {
-  static const auto get_attributes = reinterpret_cast<decltype(&cuPointerGetAttributes)>(
-      driver_function("cuPointerGetAttributes"));
-  Allocation allocation{};
-  std::array names = {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
-                      CU_POINTER_ATTRIBUTE_BUFFER_ID};
-  std::array<void*, 3> values = {&allocation.start, &allocation.bytes, &allocation.id};
-  // For an address that is in no allocation, all stay zero.
-  get_attributes(names.size(), names.data(), values.data(), reinterpret_cast<CUdeviceptr>(address));
-  return allocation;
-}
-
 BufferMappings::BufferMappings(collective::Ranks& communicator, const GpuTopology& topology,
                                const ncast_caller& caller)
     : topology_(topology),
@@ -73,8 +61,8 @@ BufferMappings::~BufferMappings() {
   for (const std::vector<Mapping>& of_peer : mappings_) {
     for (const Mapping& mapping : of_peer) {
       if (mapping.opened == nullptr) continue;
-      release_later(device_, [opened = mapping.opened] {
-        check(cudaIpcCloseMemHandle(opened), "unmapping a peer's buffer");
+      release_later(device_, [mapping] {
+        check(cudaIpcCloseMemHandle(mapping.opened), "unmapping a peer's buffer");
       });
     }
   }
@@ -111,6 +99,8 @@ bool BufferMappings::try_post(const Allocation& allocation, Use use) {
   write(post->generation, post->generation + 1);
   posted_[allocation.id] = {static_cast<int>(post - board), is_registered};
   if (!is_registered) spare_bytes_ -= bytes;
+  NARROWCAST_LOG(kDebug, kCuda, rank_)
+      << "offers its peers " << bytes << (is_registered ? " registered" : "") << " bytes";
   return true;
 }
 
@@ -160,20 +150,15 @@ void BufferMappings::follow(int peer) {
         !try_while_idle([&] { succeeded(cudaIpcCloseMemHandle(mapping.opened)); })) {
       continue;
     }
-    mapping.opened = nullptr;
+    mapping = {mapping.generation, nullptr, nullptr};
     const Post post = shared;
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    const Allocation& fresh = post.allocation;
-    // The driver tells a process's allocations apart by their addresses.
-    const auto is_in_the_way = [&](const Mapping& old) {
-      return old.opened != nullptr && old.allocation.start < fresh.start + fresh.bytes &&
-             fresh.start < old.allocation.start + old.allocation.bytes;
-    };
-    if (read(shared.generation) != generation ||
-        (is_up(generation) && std::any_of(mappings.begin(), mappings.end(), is_in_the_way))) {
-      continue;
+    if (read(shared.generation) != generation) continue;
+    if (is_up(generation) && !topology_.is_in_this_process(peer)) {
+      mapping.claim = AddressClaim::try_make(topology_.gpus[peer], post.allocation);
+      if (!mapping.claim) continue;
     }
-    mapping = {generation, fresh, nullptr};
+    mapping.generation = generation;
     if (void* const start = is_up(generation) ? map(peer, post, mapping) : nullptr) {
       write(shared.mappings[rank_],
             generation << OfferedBuffer::kGenerationShift |

@@ -6,6 +6,7 @@
 #include <optional>
 #include <thread>
 
+#include "exec/cuda/allocation.h"
 #include "exec/cuda/gpu_topology.h"
 #include "exec/cuda/window.h"
 
@@ -35,15 +36,6 @@ class BufferMappings {
  private:
   static constexpr int kMostPosts = 256;
 
-  /// The driver never reuses an id, so new memory at an old address is a new allocation.
-  struct Allocation {
-    std::byte* start;
-    size_t bytes;
-    unsigned long long id;
-
-    static Allocation at(const void* address);
-  };
-
   struct Post {
     /// Odd while the post is up. The owner changes it after, and before, the two below.
     uint64_t generation;
@@ -61,7 +53,7 @@ class BufferMappings {
   /// What this rank has made of a place on a peer's board.
   struct Mapping {
     uint64_t generation = 0;
-    Allocation allocation{};
+    std::shared_ptr<const AddressClaim> claim;
     /// Null if nothing has to be closed.
     void* opened = nullptr;
   };

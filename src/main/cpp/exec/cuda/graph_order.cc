@@ -59,7 +59,10 @@ void GraphOrder::capture(cudaStream_t stream, cudaEvent_t finished,
     check(cudaGraphAddEventRecordNode(&graph.record, before.graph, nullptr, 0, finished), kAction);
   }
   for (cudaGraphNode_t end : earlier) {
-    check(cudaGraphRemoveDependencies(before.graph, &end, &graph.record, nullptr, 1), kAction);
+    // A graph that allocates or frees memory cannot lose an edge. These only cost a little time.
+    if (cudaGraphRemoveDependencies(before.graph, &end, &graph.record, nullptr, 1) != cudaSuccess) {
+      cudaGetLastError();
+    }
   }
   for (cudaGraphNode_t end : graph.ends) {
     check(cudaGraphAddDependencies(before.graph, &end, &graph.record, nullptr, 1), kAction);

@@ -1,6 +1,9 @@
 #include "exec/cuda/nccl_link.h"
 
+#include <thread>
+
 #include "base/nccl_numbers.h"
+#include "exec/cuda/nccl_join.h"
 
 namespace narrowcast::cuda {
 namespace {
@@ -49,13 +52,7 @@ void NcclLink::open(collective::Ranks& communicator, const ncast_caller& caller,
       fail(NCAST_INVALID_ARGUMENT, "some ranks bring a communicator of NCCL, and others do not");
     }
   }
-  on_every_rank(communicator, caller, [&] {
-    if (adopted != nullptr) return;
-    ncclComm_t joined = nullptr;
-    nccl().check(nccl().ncclCommInitRank(&joined, size_, all[0].id, rank_), "joining");
-    comm_ = joined;
-  });
-  if (adopted != nullptr) comm_ = adopted;
+  comm_ = adopted != nullptr ? adopted : join_nccl(nccl(), all[0].id, communicator, caller);
   is_open_ = true;
 }
 
@@ -67,7 +64,13 @@ void NcclLink::grouped(const char* action, const Calls& calls) {
   nccl().check(nccl().ncclGroupStart(), action);
   // The end of a group returns the first error of its calls.
   calls(comm);
-  nccl().check(nccl().ncclGroupEnd(), action);
+  ncclResult_t result = nccl().ncclGroupEnd();
+  // A communicator that does not block may have yet to queue its kernels, and ours come after them.
+  while (result == ncclInProgress && comm_ != nullptr &&
+         nccl().ncclCommGetAsyncError(comm, &result) == ncclSuccess) {
+    std::this_thread::yield();
+  }
+  nccl().check(result, action);
 }
 
 void NcclLink::connect(const std::vector<int>& peers, std::byte* scratch, cudaStream_t stream) {

@@ -3,6 +3,8 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "../harness.h"
 
@@ -102,5 +104,23 @@ TEST(a_groups_small_sums_share_a_launch, 2) {
   OK(ncclGroupEnd());
   EXPECT(end_capture().kernels == 1);
   meet();
+  OK(ncclCommDestroy(comm));
+}
+
+TEST(a_registered_buffer_is_offered_for_zero_copy, 2) {
+  char log[] = "/tmp/narrowcast-registration-XXXXXX";
+  const int file = mkstemp(log);
+  EXPECT(file >= 0);
+  setenv("NARROWCAST_LOG", "cuda=debug", 1);
+  setenv("NARROWCAST_LOG_FILE", log, 1);
+  ncclComm_t comm = join(job);
+  void* handle = NULL;
+  CUDA(cudaMalloc((void**)&data, 4 << 20));
+  OK(ncclCommRegister(comm, data, 4 << 20, &handle));
+  char words[4096] = "";
+  EXPECT(read(file, words, sizeof words - 1) > 0 && unlink(log) == 0);
+  EXPECT(strstr(words, "offers its peers 4194304 registered bytes") != NULL);
+  meet();
+  OK(ncclCommDeregister(comm, handle));
   OK(ncclCommDestroy(comm));
 }

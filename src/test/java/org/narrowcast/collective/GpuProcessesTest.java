@@ -34,6 +34,8 @@ class GpuProcessesTest {
     PARTIAL_SUMS,
     BYTES,
     WIRES,
+    NCCL_DOES_NOT_BLOCK,
+    NCCL_FAILS_ON_ONE_RANK,
     DEATH,
     DISAGREEMENT
   }
@@ -48,6 +50,8 @@ class GpuProcessesTest {
     "BYTES, AUTO, aabb",
     "PARTIAL_SUMS, AUTO, abbcc",
     "WIRES, TCP, aab",
+    "NCCL_DOES_NOT_BLOCK, AUTO, ab",
+    "NCCL_FAILS_ON_ONE_RANK, AUTO, ab",
     "DEATH, AUTO, aaa",
     "DEATH, AUTO, aab",
     "DISAGREEMENT, AUTO, aa",
@@ -81,9 +85,7 @@ class GpuProcessesTest {
                   "NCCL_SOCKET_IFNAME", "lo",
                   "NCCL_IB_DISABLE", "1"));
         }
-        if (scenario == Scenario.WITHOUT_PEER_ACCESS) {
-          environment.putAll(Map.of("NCCL_P2P_DISABLE", "1", "NARROWCAST_LOG", "cuda=info"));
-        }
+        environment.putAll(variablesOf(scenario, rank));
         launch.redirectErrorStream(true).redirectOutput(logs.resolve(rank + ".log").toFile());
         ranks.add(launch.start());
       }
@@ -101,6 +103,15 @@ class GpuProcessesTest {
     }
   }
 
+  private static Map<String, String> variablesOf(Scenario scenario, int rank) {
+    return switch (scenario) {
+      case WITHOUT_PEER_ACCESS -> Map.of("NCCL_P2P_DISABLE", "1", "NARROWCAST_LOG", "cuda=info");
+      case NCCL_DOES_NOT_BLOCK -> Map.of("NCCL_COMM_BLOCKING", "0");
+      case NCCL_FAILS_ON_ONE_RANK -> Map.of("NCCL_SOCKET_IFNAME", rank == 1 ? "missing" : "lo");
+      default -> Map.of();
+    };
+  }
+
   /** One rank. With a scenario and a transport alone, it joins as {@code narrowcast run} says. */
   public static void main(String[] arguments) {
     Transport transport = Transport.valueOf(arguments[1]);
@@ -114,9 +125,15 @@ class GpuProcessesTest {
                 .rank(rank, hosts.length())
                 .hostId(hosts.substring(rank, rank + 1));
     builder.transport(transport).timeout(Duration.ofSeconds(20));
+    Scenario scenario = Scenario.valueOf(arguments[0]);
+    if (scenario == Scenario.NCCL_FAILS_ON_ONE_RANK) {
+      assertThatThrownBy(() -> new GpuRank(builder, rank).close())
+          .hasMessageContaining("on rank 1, joining failed in NCCL");
+      return;
+    }
     try (GpuRank self = new GpuRank(builder, rank)) {
       GpuChecks checks = new GpuChecks(self, needsNccl(transport, hosts));
-      switch (Scenario.valueOf(arguments[0])) {
+      switch (scenario) {
         case BITS -> {
           checks.everyAccumulator(1, 100_001);
           checks.otherArithmetic();
@@ -135,9 +152,10 @@ class GpuProcessesTest {
           checks.oneWire(70_001);
         }
         case BYTES -> checks.bytesBetweenHosts();
-        case WIRES -> checks.oneWire(70_001);
+        case WIRES, NCCL_DOES_NOT_BLOCK -> checks.oneWire(70_001);
         case DEATH -> loseRankOne(self);
         case DISAGREEMENT -> assertFails(self, 1 + self.world.rank(), "the ranks disagree");
+        case NCCL_FAILS_ON_ONE_RANK -> throw new AssertionError("it cannot have opened");
       }
     }
   }

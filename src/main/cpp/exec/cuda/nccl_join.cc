@@ -1,0 +1,63 @@
+#include "exec/cuda/nccl_join.h"
+
+#include <algorithm>
+#include <future>
+#include <thread>
+
+namespace narrowcast::cuda {
+namespace {
+
+constexpr std::chrono::milliseconds kInterval{20};
+
+/// Aborts a communicator that nobody takes.
+using Joined = std::unique_ptr<ncclComm, ncclResult_t (*)(ncclComm_t)>;
+
+std::future<Joined> start_joining(const NcclLibrary& nccl, const ncclUniqueId& id, int rank,
+                                  int size) {
+  int device = 0;
+  check(cudaGetDevice(&device), "reading the device");
+  std::packaged_task<Joined()> task([&nccl, id, rank, size, device] {
+    check(cudaSetDevice(device), "choosing the device");
+    const RelaxedCapture relaxed;
+    ncclComm_t comm = nullptr;
+    ncclResult_t result = nccl.ncclCommInitRank(&comm, size, id, rank);
+    // NCCL_COMM_BLOCKING=0 overrides what its callers ask for.
+    while (result == ncclInProgress && nccl.ncclCommGetAsyncError(comm, &result) == ncclSuccess) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    nccl.check(result, "joining");
+    return Joined(comm, nccl.ncclCommAbort);
+  });
+  std::future<Joined> outcome = task.get_future();
+  std::thread(std::move(task)).detach();
+  return outcome;
+}
+
+}  // namespace
+
+ncclComm_t join_nccl(const NcclLibrary& nccl, const ncclUniqueId& id,
+                     collective::Ranks& communicator, const ncast_caller& caller) {
+  const auto timeout = communicator.mesh().timeout();
+  const os::Deadline deadline{os::Clock::now() + timeout};
+  std::future<Joined> outcome;
+  on_every_rank(communicator, caller, [&] {
+    outcome = start_joining(nccl, id, communicator.rank(), communicator.size());
+  });
+  Joined joined(nullptr, nccl.ncclCommAbort);
+  for (bool have_all_joined = false; !have_all_joined;) {
+    // These calls also notice a death and an interrupt.
+    on_every_rank(communicator, caller, [&] {
+      if (joined) return;
+      if (outcome.wait_for(kInterval) == std::future_status::ready) {
+        joined = outcome.get();
+      } else if (deadline.has_passed()) {
+        fail(NCAST_DEVICE_FAILED, "joining timed out in NCCL after ", os::in_seconds(timeout));
+      }
+    });
+    const std::vector<char> all = communicator.all_gather<char>(joined ? 1 : 0, caller);
+    have_all_joined = std::count(all.begin(), all.end(), 0) == 0;
+  }
+  return joined.release();
+}
+
+}  // namespace narrowcast::cuda
