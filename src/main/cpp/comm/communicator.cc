@@ -128,12 +128,14 @@ void Communicator::count_callers_work() {
 }
 
 int64_t Communicator::count_finished_collectives() {
-  const net::Control& control = mesh_->control();
-  // Without a loss, queued work may rightly wait for a rank that is being left out.
-  if (!engine_ || (!control.has_failed() && control.dead_peer() == net::kNobody)) {
+  if (!engine_) return finished_collectives_;
+  try {
+    check_health();
+    // Its queued work may rightly wait for a rank that is being left out.
     return finished_collectives_;
+  } catch (const net::Failure&) {
+    engine_->wait_for_queued_work();
   }
-  engine_->wait_for_queued_work();
   const std::optional<uint32_t> failed = engine_->first_failed_call();
   if (!failed) return finished_collectives_;
   // In 32 bits, since a signature's number wraps.
@@ -177,7 +179,8 @@ void Communicator::exchange(const std::vector<Transfer>& transfers, ncast_stream
   const char* single = first.is_send ? "send" : "receive";
   guarded(transfers.size() == 1 ? single : "sends and receives", nullptr, caller, [&] {
     if (engine == nullptr) return host_.run(transfers);
-    engine->run_transfers(transfers, static_cast<uint32_t>(collectives_ + 1), stream);
+    const int64_t number = collectives_ + (is_in_users_algorithm_ ? 0 : 1);
+    engine->run_transfers(transfers, static_cast<uint32_t>(number), stream);
   });
 }
 

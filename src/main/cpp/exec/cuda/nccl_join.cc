@@ -1,8 +1,11 @@
 #include "exec/cuda/nccl_join.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cstdlib>
 #include <future>
 #include <thread>
+#include <utility>
 
 namespace narrowcast::cuda {
 namespace {
@@ -11,6 +14,30 @@ constexpr std::chrono::milliseconds kInterval{20};
 
 /// Aborts a communicator that nobody takes.
 using Joined = std::unique_ptr<ncclComm, ncclResult_t (*)(ncclComm_t)>;
+
+/// Holds the process's exit back while a thread is in the first part of a join, where it calls the
+/// CUDA runtime that NCCL's own exit handlers take down. Later it only waits on sockets.
+class ExitDelay {
+ public:
+  /// NCCL must be loaded, so that its handlers run after this one.
+  ExitDelay() {
+    [[maybe_unused]] static const int registered = std::atexit([] {
+      while (joins_ != 0 && os::Clock::now() < end_.load()) std::this_thread::sleep_for(kInterval);
+    });
+    // NCCL does not say when that part ends. On a crowded GPU it takes several seconds.
+    end_ = os::Clock::now() + std::chrono::seconds(20);
+    ++joins_;
+  }
+
+  ~ExitDelay() { --joins_; }
+
+  ExitDelay(const ExitDelay&) = delete;
+  ExitDelay& operator=(const ExitDelay&) = delete;
+
+ private:
+  static inline std::atomic<int> joins_{0};
+  static inline std::atomic<os::Clock::time_point> end_{os::Clock::time_point()};
+};
 
 std::future<Joined> start_joining(const NcclLibrary& nccl, const ncclUniqueId& id, int rank,
                                   int size) {
@@ -29,7 +56,10 @@ std::future<Joined> start_joining(const NcclLibrary& nccl, const ncclUniqueId& i
     return Joined(comm, nccl.ncclCommAbort);
   });
   std::future<Joined> outcome = task.get_future();
-  std::thread(std::move(task)).detach();
+  std::thread([task = std::move(task), delay = std::make_unique<ExitDelay>()]() mutable {
+    // Within the delay, since a result that nobody has taken ends with the task.
+    std::exchange(task, {})();
+  }).detach();
   return outcome;
 }
 
