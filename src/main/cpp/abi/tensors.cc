@@ -91,19 +91,30 @@ Segments read_offsets(const FoldPlan& plan, const Buffer& input, const Buffer& o
 void fold(const FoldPlan& plan, const Buffer& input, const Buffer& right,
           const ncast_buffer* offsets, const Buffer& output, int64_t first_index,
           ncast_stream stream) {
-  require_apart(input, output);
-  require_apart(right, output);
+  const bool is_fetched = input.device != NCAST_CPU && output.device == NCAST_CPU;
+  if (!is_fetched) {
+    require_apart(input, output);
+    require_apart(right, output);
+  }
   Segments segments{};
   if (offsets == nullptr) {
     segments = read_rows(plan, input, output.count);
   } else {
     const Buffer bounds = read_int64(offsets, "the offsets");
-    require_apart(bounds, output);
+    if (is_fetched) {
+      require_same_device(input, bounds);
+    } else {
+      require_apart(bounds, output);
+    }
     segments = read_offsets(plan, input, bounds, output.count, stream);
   }
   if (output.count == 0) return;
-  tensors_on(output.device)
-      .fold({plan, input.data, right.data, output.data, segments, first_index}, {stream});
+  const auto write = [&](void* to) {
+    tensors_on(input.device)
+        .fold({plan, input.data, right.data, to, segments, first_index}, {stream});
+  };
+  if (!is_fetched) return write(output.data);
+  cuda::fetch_result(input.device, write, output.data, output.bytes(), stream);
 }
 
 }  // namespace
@@ -115,7 +126,7 @@ ncast_status ncast_fold(const ncast_buffer* input, const ncast_buffer* offsets,
     const Buffer from = read_buffer(input, "the input");
     const Buffer to = read_buffer(output, "the output");
     const ReduceRequest request = read_local_reduction(options);
-    fold(plan_fold(*from.format, *to.format, request, to.device), from, from, offsets, to,
+    fold(plan_fold(*from.format, *to.format, request, from.device), from, from, offsets, to,
          request.cast.first_index, stream);
   });
 }

@@ -10,7 +10,7 @@
 
 /// The running state of each kind of fold: what it starts as, how two merge, and the result.
 ///
-/// The backends share these, and differ in how they turn a run of elements into a state.
+/// The backends share these, and each has its own loops that turn elements into a state.
 namespace narrowcast {
 
 /// One real value of a fold's output, and the elements that it stands for.
@@ -146,13 +146,13 @@ struct NormFold {
 
   HOST_DEVICE static NormFold start(const FoldPlan&) { return {0, 0, 0}; }
 
-  /// The state of values whose plain sum of squares is `squares`.
-  HOST_DEVICE static NormFold of(const double* values, int count, double squares) {
-    if (!(squares < 0x1p-900 || squares > 0x1p900)) return {0, squares, 0};
-    const double scale = squares < 1 ? kUp : kDown;
-    double scaled = 0;
-    for (int i = 0; i < count; ++i) scaled += (values[i] * scale) * (values[i] * scale);
-    return squares < 1 ? NormFold{scaled, 0, 0} : NormFold{0, 0, scaled};
+  /// The state of a block, given the sum of the squares of its values times any scale.
+  template <class SquaresAt>
+  HOST_DEVICE static NormFold of(const SquaresAt& squares_at) {
+    const double squares = squares_at(1.0);
+    if (squares < 0x1p-900) return {squares_at(kUp), 0, 0};
+    if (squares > 0x1p900) return {0, 0, squares_at(kDown)};
+    return {0, squares, 0};
   }
 
   HOST_DEVICE void merge(const FoldPlan&, const NormFold& other) {

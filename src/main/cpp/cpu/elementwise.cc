@@ -1,4 +1,5 @@
 #include "cpu/convert.h"
+#include "cpu/tensor_kernels.h"
 #include "cpu/tensors.h"
 #include "cpu/threads.h"
 
@@ -33,8 +34,14 @@ void combine_range(const Kernels& table, const ElementwiseJob& job, int64_t begi
 
 void CpuTensors::elementwise(const ElementwiseJob& job, const Execution& execution) {
   const Kernels& table = kernels();
+  const int32_t type = job.encoding.format.id;
+  const bool needs_no_buffer = table.tensors->combine_floats != nullptr &&
+                               job.arithmetic == Arithmetic::kFloat32 &&
+                               has_vector_path(job.encoding) && job.left_format.id == type &&
+                               (job.right == nullptr || job.right_format.id == type);
   const int unit_bits = job.left_format.bits + job.right_format.bits + job.encoding.format.bits;
   for_each_range(job.count, unit_bits / 8, kBlock, execution, [&](int64_t begin, int64_t end) {
+    if (needs_no_buffer) begin = table.tensors->combine_floats(job, begin, end);
     if (job.arithmetic == Arithmetic::kFloat32) return combine_range<float>(table, job, begin, end);
     if (job.arithmetic == Arithmetic::kFloat64)
       return combine_range<double>(table, job, begin, end);

@@ -1,21 +1,23 @@
 #include <cmath>
 #include <numeric>
+#include <utility>
 #include <vector>
 
+#include "backend/fold_order.h"
 #include "backend/folds.h"
 #include "cpu/convert.h"
 #include "cpu/tensor_kernels.h"
 #include "cpu/tensors.h"
 #include "cpu/threads.h"
 
-// A segment is cut into chunks and each chunk into blocks, counted from its own start. Threads take
-// whole chunks, and states merge in order, so the bits depend on the values alone.
+// Threads take whole chunks of `backend/fold_order.h`, so the bits depend on the values alone.
 namespace narrowcast::cpu {
 namespace {
 
-constexpr int64_t kChunk = 1 << 18;
-constexpr int64_t kLongBlock = 4096;  ///< For the kernels that need no buffer.
-constexpr int64_t kShortRow = 64;
+using fold_order::kChunk;
+using fold_order::kFloatBlock;
+static_assert(kBlock == fold_order::kDoubleBlock);
+
 constexpr const Format& kFloat32 = kFormats[NCAST_FLOAT32];
 constexpr const Format& kFloat64 = kFormats[NCAST_FLOAT64];
 
@@ -71,11 +73,13 @@ class ChunkFolder {
   void add(RealFold& state, int64_t begin, int64_t end) const {
     if (plan_.method == FoldMethod::kDot) return add_products(state, begin, end);
     if (plan_.method == FoldMethod::kFloat64) return add_in_float64(state, begin, end);
-    in_blocks(begin, end, kLongBlock, [&](int64_t at, int count) {
-      const double sum = loops_.sum_floats(plan_.input, input_at(at), count);
-      // It may be only float32 that overflowed.
-      if (!std::isfinite(sum)) return add_in_float64(state, at, at + count);
-      state.value += sum;
+    in_blocks(begin, end, kFloatBlock, [&](int64_t at, int count) {
+      RealFold block{loops_.sum_floats(plan_.input, input_at(at), count)};
+      if (!std::isfinite(block.value)) {
+        block = RealFold::start(plan_);
+        add_in_float64(block, at, at + count);
+      }
+      state.merge(plan_, block);
     });
   }
 
@@ -87,7 +91,21 @@ class ChunkFolder {
     });
   }
 
+  /// Returns the sum of the products in the whole blocks that need no buffer, and moves `begin`
+  /// past them.
+  double take_products_in_place(int64_t& begin, int64_t end) const {
+    if (loops_.sum_products == nullptr || !has_vector_path(plan_.input) ||
+        plan_.right.id != plan_.input.id) {
+      return -0.0;
+    }
+    const int64_t blocks = (end - begin) / kBlock;
+    const int64_t at = std::exchange(begin, begin + blocks * kBlock);
+    return loops_.sum_products(plan_.input, input_at(at), element_at(plan_.right, job_.right, at),
+                               blocks);
+  }
+
   void add_products(RealFold& state, int64_t begin, int64_t end) const {
+    state.value = take_products_in_place(begin, end);
     const Format& wide =
         has_vector_path(plan_.input) && has_vector_path(plan_.right) ? kFloat32 : kFloat64;
     in_blocks(begin, end, kBlock, [&](int64_t at, int count) {
@@ -101,14 +119,17 @@ class ChunkFolder {
   }
 
   void add(NormFold& state, int64_t begin, int64_t end) const {
-    const Format& wide = has_vector_path(plan_.input) ? kFloat32 : kFloat64;
+    state.ordinary += take_products_in_place(begin, end);
     in_blocks(begin, end, kBlock, [&](int64_t at, int count) {
       alignas(64) double values[kBlock];
-      fetch(wide, at, count, values);
-      const double squares = loops_.dot(wide, values, values, count);
+      fetch(kFloat64, at, count, values);
+      const auto squares_at = [&](double scale) {
+        for (int i = 0; scale != 1 && i < count; ++i) values[i] *= scale;
+        return loops_.dot(kFloat64, values, values, count);
+      };
       // No square of a float32 needs scaling.
-      state.merge(plan_,
-                  wide.bits == 32 ? NormFold{0, squares, 0} : NormFold::of(values, count, squares));
+      state.merge(plan_, has_vector_path(plan_.input) ? NormFold{0, squares_at(1), 0}
+                                                      : NormFold::of(squares_at));
     });
   }
 
@@ -135,7 +156,7 @@ class ChunkFolder {
 
   /// Finds the first block that holds the winner, and only then looks for it inside.
   void add(ExtremeFold& state, int64_t begin, int64_t end) const {
-    in_blocks(begin, end, kLongBlock, [&](int64_t at, int count) {
+    in_blocks(begin, end, kFloatBlock, [&](int64_t at, int count) {
       state.merge(plan_, {loops_.greatest_extremity(plan_.order, input_at(at), count), at});
     });
     const auto extremity_at = [&](int64_t i) {
@@ -200,12 +221,6 @@ void fold_as(const FoldJob& job, const Execution& execution) {
   for (int part = 0; part < job.plan.parts; ++part) fold_part<Fold>(job, part, execution);
 }
 
-bool is_sum_of_short_rows(const FoldJob& job) {
-  const Segments& rows = job.segments;
-  return rows.offsets == nullptr && rows.longest != 0 && rows.longest <= kShortRow &&
-         is_additive(job.plan.op) && job.plan.parts == 1 && job.plan.method != FoldMethod::kDot;
-}
-
 /// Converts many rows and their sums at once, since setting up for each would outlast its sum.
 void sum_short_rows(const FoldJob& job, const Execution& execution) {
   const Kernels& table = kernels();
@@ -263,7 +278,7 @@ void CpuTensors::fold(const FoldJob& job, const Execution& execution) {
       }
       return fold_as<ExtendedFold<Float128>>(job, execution);
     default:
-      if (is_sum_of_short_rows(job)) return sum_short_rows(job, execution);
+      if (fold_order::is_sum_of_short_rows(job)) return sum_short_rows(job, execution);
       return fold_as<RealFold>(job, execution);
   }
 }

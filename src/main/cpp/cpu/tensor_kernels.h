@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "backend/dot_rows_job.h"
+#include "backend/elementwise_plan.h"
 #include "cpu/kernels.h"
 #include "format/key_order.h"
 #include "format/operator.h"
@@ -34,6 +35,12 @@ struct TensorKernels {
   double (*fold_doubles)(Operator op, const double* values, int64_t count);
   /// The sum of the products of float32 or float64 values, in those same lanes.
   double (*dot)(const Format& format, const void* left, const void* right, int64_t count);
+  /// Adds up such sums for whole blocks of a format that `has_vector_path`. Null with no vectors.
+  double (*sum_products)(const Format& format, const void* left, const void* right, int64_t blocks);
+
+  /// Does as much of a job's range as is whole groups, and returns where that ends. The job has
+  /// float32 arithmetic, and one format with a vector path throughout. Null with no vectors.
+  int64_t (*combine_floats)(const ElementwiseJob& job, int64_t begin, int64_t end);
 
   /// Writes the sums of `count` rows, with no row's scale applied. The query is float32, the codes
   /// are int8 or have a vector path, and the length of any block scales' block is a power of two.

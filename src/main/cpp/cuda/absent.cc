@@ -17,6 +17,10 @@ Backend& backend(int device) { refuse(device); }
 
 void copy(int device, const void*, void*, int64_t, ncast_stream) { refuse(device); }
 
+void fetch_result(int device, const std::function<void(void*)>&, void*, int64_t, ncast_stream) {
+  refuse(device);
+}
+
 void synchronize(int device) { refuse(device); }
 
 bool try_synchronize(int device) { refuse(device); }

@@ -1,16 +1,9 @@
 #pragma once
 
-#include "backend/folds.h"
-#include "cuda/runs.cuh"
+#include "cuda/fold_launch.cuh"
 
 /// How one thread adds its elements to each kind of fold. `fold.cu` merges the threads' states.
 namespace narrowcast::cuda {
-
-struct FoldLaunch {
-  FoldJob job;
-  Source input;
-  Source right;
-};
 
 /// A thread's share of one step: the runs at `at`, `at + stride` and so on, cut off at `end`.
 struct Step {
@@ -31,97 +24,7 @@ struct Step {
   }
 };
 
-__device__ __noinline__ inline double read_one(const FoldJob& job, int64_t at) {
-  return load_double(job.plan.input, job.input, at * job.plan.parts + blockIdx.y);
-}
-
-/// A run of this block's part of the input. Those past the end are `padding`.
-__device__ __forceinline__ Run<double> read_part(const FoldLaunch& launch, const Step& step,
-                                                 double padding) {
-  const bool is_complex = launch.job.plan.parts == 2;
-  Run<double> run{};
-  if (!is_complex) run = launch.input.read<double>(step.at, step.valid());
-  if (!is_complex && step.valid() >= kRun) return run;
-#pragma unroll
-  for (int i = 0; i < kRun; ++i) {
-    if (i >= step.valid()) {
-      run.at[i] = padding;
-    } else if (is_complex) {
-      run.at[i] = read_one(launch.job, step.at + i);
-    }
-  }
-  return run;
-}
-
 // Each leaf adds a step of `kRuns` runs to its kind of fold.
-
-template <int kWidth>
-struct FloatLeaf {
-  using Fold = RealFold;
-  static constexpr int kRuns = 4;
-
-  __device__ __forceinline__ static void add(Fold& state, const FoldLaunch& launch,
-                                             const Step& step) {
-    Pack<kWidth * kRun> packs[kRuns];
-    step.fetch<kWidth>(launch.input.data, packs);
-    float sum = -0.0F;
-#pragma unroll
-    for (int r = 0; r < kRuns; ++r) {
-      if (step.valid(r) <= 0) break;
-      Values<kRun> values = upcast<kWidth, kRun>(launch.input.codec, packs[r]);
-      if (step.valid(r) < kRun) {
-#pragma unroll
-        for (int i = 0; i < kRun; ++i) values.at[i] = i < step.valid(r) ? values.at[i] : -0.0F;
-      }
-      const float* at = values.at;
-      sum += ((at[0] + at[1]) + (at[2] + at[3])) + ((at[4] + at[5]) + (at[6] + at[7]));
-    }
-    // It may be only float32 that overflowed.
-    state.value += isfinite(sum) ? sum : sum_in_float64(launch.job, step);
-  }
-
-  __device__ __noinline__ static double sum_in_float64(const FoldJob& job, Step step) {
-    double sum = 0;
-#pragma unroll 1
-    for (int i = 0; i < kRuns * kRun; ++i) {
-      const int64_t at = step.at + i / kRun * step.stride + i % kRun;
-      if (at < step.end) sum += read_one(job, at);
-    }
-    return sum;
-  }
-};
-
-struct DoubleLeaf {
-  using Fold = RealFold;
-  static constexpr int kRuns = 1;
-
-  __device__ __forceinline__ static void add(Fold& state, const FoldLaunch& launch,
-                                             const Step& step) {
-    const FoldPlan& plan = launch.job.plan;
-    Run<double> run = read_part(launch, step, Fold::start(plan).value);
-    if (plan.method == FoldMethod::kDot) {
-      const Run<double> right = launch.right.read<double>(step.at, step.valid());
-#pragma unroll
-      for (int i = 0; i < kRun; ++i) run.at[i] *= right.at[i];
-    }
-#pragma unroll
-    for (const double value : run.at) state.merge(plan, {value});
-  }
-};
-
-struct NormLeaf {
-  using Fold = NormFold;
-  static constexpr int kRuns = 1;
-
-  __device__ __forceinline__ static void add(Fold& state, const FoldLaunch& launch,
-                                             const Step& step) {
-    const Run<double> run = launch.input.read<double>(step.at, step.valid());
-    double squares = 0;
-#pragma unroll
-    for (const double value : run.at) squares += value * value;
-    state.merge(launch.job.plan, Fold::of(run.at, kRun, squares));
-  }
-};
 
 struct ExactLeaf {
   using Fold = ExactFold;
@@ -129,7 +32,7 @@ struct ExactLeaf {
 
   __device__ __forceinline__ static void add(Fold& state, const FoldLaunch& launch,
                                              const Step& step) {
-    state.add(read_part(launch, step, -0.0).at, kRun);
+    state.add(read_part(launch, step.at, step.valid(), -0.0).at, kRun);
   }
 };
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "cuda/activity.h"
 #include "cuda/kernels.cuh"
+#include "cuda/scratch.cuh"
 #include "cuda/support.cuh"
 #include "cuda/tensors.cuh"
 
@@ -115,6 +116,15 @@ void copy(int device, const void* input, void* output, int64_t bytes, ncast_stre
   synchronize_stream(device, stream);
   queue_copy(input, output, bytes, static_cast<cudaStream_t>(stream));
   check(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)), "copying");
+}
+
+void fetch_result(int device, const std::function<void(void*)>& write, void* output, int64_t bytes,
+                  ncast_stream stream) {
+  const DeviceScope scope(device);
+  refuse_capture(static_cast<cudaStream_t>(stream), "a result in the host's memory");
+  const Scratch<std::byte> result(bytes, static_cast<cudaStream_t>(stream));
+  write(result.data());
+  copy(device, result.data(), output, bytes, stream);
 }
 
 void synchronize(int device) {

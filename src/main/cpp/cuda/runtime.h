@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "backend/backend.h"
 
@@ -16,6 +17,10 @@ Backend& backend(int device);
 
 /// Copies on `stream` of `device`, and waits for it. Either side may be on any device.
 void copy(int device, const void* input, void* output, int64_t bytes, ncast_stream stream);
+
+/// Has `write` queue work that fills a passing buffer on the device, and copies that to the host.
+void fetch_result(int device, const std::function<void(void*)>& write, void* output, int64_t bytes,
+                  ncast_stream stream);
 
 void synchronize(int device);
 

@@ -1,5 +1,6 @@
 // Compiled once for each instruction set, like table.cc.
 
+#include "backend/fold_order.h"
 #include "cpu/target/dot_rows.h"
 #include "cpu/target/lanes.h"
 #include "cpu/tensor_kernels.h"
@@ -7,7 +8,7 @@
 namespace narrowcast::cpu::NARROWCAST_TARGET {
 namespace {
 
-constexpr int64_t kSumLanes = 64;
+constexpr int64_t kSumLanes = fold_order::kFloatLanes;
 constexpr int64_t kGroupsOfSum = kSumLanes / kGroup;
 
 /// Folds the upper half of the lanes into the lower, until one is left.
@@ -67,7 +68,7 @@ double sum_floats(const Format& format, const void* input, int64_t count) {
 
 template <Operator kOp, class Term>
 double fold_terms(int64_t count, const Term& term) {
-  constexpr int kLanes = 16;
+  constexpr int kLanes = fold_order::kDoubleLanes;
   double lanes[kLanes];
   for (double& lane : lanes) lane = kOp == Operator::kProd ? 1 : -0.0;
   int64_t at = 0;
@@ -94,6 +95,89 @@ double dot_as(const void* left, const void* right, int64_t count) {
 double dot(const Format& format, const void* left, const void* right, int64_t count) {
   return format.bits == 32 ? dot_as<float>(left, right, count) : dot_as<double>(left, right, count);
 }
+
+#ifdef NARROWCAST_PORTABLE
+constexpr auto sum_products = nullptr;
+constexpr auto combine_floats = nullptr;
+#else
+/// The products are exact in float64, so fusing them changes no bit.
+template <class In, bool kAreSquares>
+double sum_products_as(const Format& format, const char* left, const char* right, int64_t blocks) {
+  constexpr int kLanes = fold_order::kDoubleLanes;
+  constexpr int kLanesEach = kVectorBytes / sizeof(double);
+  constexpr int kSums = kLanes / kLanesEach;
+  constexpr int64_t kGroupBytes = kGroup * In::kBytes;
+  const Encoding encoding = Encoding::nearest(format);
+  const In in(encoding);
+  double total = -0.0;
+  for (int64_t at = 0; blocks > 0; --blocks) {
+    Doubles sums[kSums];
+    for (Doubles& sum : sums) sum = splat<double>(-0.0);
+    const auto add = [&](int quarter, Floats a, Floats b) __attribute__((always_inline)) {
+      const Widened x = widen(a);
+      const Widened y = widen(b);
+      Doubles* const pair = sums + 2 * quarter % kSums;
+      pair[0] = hn::MulAdd(x.low, y.low, pair[0]);
+      pair[1] = hn::MulAdd(x.high, y.high, pair[1]);
+    };
+    for (const int64_t end = at + kBlock * In::kBytes; at < end; at += kGroupBytes) {
+      for (int64_t line = 0; line < kGroupBytes; line += 64) {
+        prefetch_ahead(left + at + line);
+        if (!kAreSquares) prefetch_ahead(right + at + line);
+      }
+      const Group a = in.upcast(left + at);
+      const Group b = kAreSquares ? a : in.upcast(right + at);
+      add(0, a.a, b.a);
+      add(1, a.b, b.b);
+      add(2, a.c, b.c);
+      add(3, a.d, b.d);
+    }
+    alignas(64) double lanes[kLanes];
+    for (int i = 0; i < kSums; ++i) store_vector(sums[i], lanes + i * kLanesEach, false);
+    total += fold_lanes<Operator::kSum, kLanes>(lanes);
+  }
+  return total;
+}
+
+double sum_products(const Format& format, const void* left, const void* right, int64_t blocks) {
+  return with_lanes(format, [&](auto lanes) {
+    using In = typename decltype(lanes)::Type;
+    const auto sum = left == right ? sum_products_as<In, true> : sum_products_as<In, false>;
+    return sum(format, static_cast<const char*>(left), static_cast<const char*>(right), blocks);
+  });
+}
+
+template <class Lanes>
+int64_t combine_floats_as(const ElementwiseJob job, int64_t at, int64_t end) {
+  const Lanes lanes(job.encoding);
+  const auto read = [&](const void* input) __attribute__((always_inline)) {
+    const char* codes = static_cast<const char*>(input) + at * Lanes::kBytes;
+    for (int64_t line = 0; line < kGroup * Lanes::kBytes; line += 64) prefetch_ahead(codes + line);
+    return lanes.upcast(codes);
+  };
+  for (; at + kGroup <= end; at += kGroup) {
+    Group result = read(job.left);
+    multiply(result, static_cast<float>(job.scale));
+    if (job.right != nullptr) {
+      const Group right = read(job.right);
+      if (job.op == Operator::kSum) {
+        accumulate(result, right);
+      } else {
+        result = {result.a * right.a, result.b * right.b, result.c * right.c, result.d * right.d};
+      }
+    }
+    lanes.downcast(result, static_cast<char*>(job.output) + at * Lanes::kBytes,
+                   job.first_index + at, false);
+  }
+  return at;
+}
+
+int64_t combine_floats(const ElementwiseJob& job, int64_t begin, int64_t end) {
+  return with_lanes(job.encoding.format, [&](auto lanes) {
+    return combine_floats_as<typename decltype(lanes)::Type>(job, begin, end);
+  });
+}
+#endif
 
 /// Calls `body(read)`, where `read(i)` is element `i` of bool or integer data.
 template <class Body>
@@ -187,8 +271,8 @@ void stable_keys(const KeyOrder& order, const void* codes, void* keys, int64_t c
 }  // namespace
 
 extern const TensorKernels tensor_table = {
-    sum_floats,  fold_doubles,       dot,         dot_rows, sum_integers, widen_integers,
-    scan_floats, greatest_extremity, stable_keys,
+    sum_floats,   fold_doubles,   dot,         sum_products,       combine_floats, dot_rows,
+    sum_integers, widen_integers, scan_floats, greatest_extremity, stable_keys,
 };
 
 }  // namespace narrowcast::cpu::NARROWCAST_TARGET

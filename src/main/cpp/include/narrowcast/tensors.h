@@ -1,7 +1,8 @@
 /* Operations along one tensor. docs/tensors.md defines their results.
  *
  * The buffers of a call share a device. Unless a function says otherwise, they hold real types of 8
- * to 64 bits, and what it writes overlaps nothing else. */
+ * to 64 bits, and what it writes overlaps nothing else. Only the first four functions may write
+ * from a GPU to the CPU, and then they wait for the stream. */
 #ifndef NARROWCAST_TENSORS_H_
 #define NARROWCAST_TENSORS_H_
 

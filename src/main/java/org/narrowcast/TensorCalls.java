@@ -24,7 +24,7 @@ final class TensorCalls {
   }
 
   static long locate(Tensor input, int operator) {
-    try (Tensor index = Tensor.zeros(DataType.INT64, input.device())) {
+    try (Tensor index = Tensor.zeros(DataType.INT64, Device.CPU)) {
       locate(input, index, operator);
       return index.toLongArray()[0];
     }
@@ -153,9 +153,9 @@ final class TensorCalls {
     }
   }
 
-  /** Returns the one number that {@code operation} writes to a tensor beside {@code input}. */
-  static double number(Tensor input, Consumer<Tensor> operation) {
-    try (Tensor result = Tensor.zeros(DataType.FLOAT64, input.device())) {
+  /** Returns the one number that {@code operation} writes to a tensor. */
+  static double number(Consumer<Tensor> operation) {
+    try (Tensor result = Tensor.zeros(DataType.FLOAT64, Device.CPU)) {
       operation.accept(result);
       return result.toDoubleArray()[0];
     }

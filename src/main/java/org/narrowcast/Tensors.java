@@ -19,10 +19,10 @@ import org.narrowcast.internal.Abi;
  * such type, into which each result is cast once; it overlaps no input unless the method allows
  * that.
  *
- * <p>Results have the same bits from run to run, and on a CPU for every thread count and
- * instruction set. Only float sums and products that are not exact differ between CPU and GPU. On a
- * GPU, a method that writes to a tensor queues its work on the current {@link CudaStream}, and one
- * that returns a value waits.
+ * <p>Results have the same bits from run to run, for every thread count and instruction set, and on
+ * the CPU and the GPU. Only float scans and {@code dotRows} have another order on a GPU. There, a
+ * method that writes to a tensor queues its work on the current {@link CudaStream}, and one that
+ * returns a value waits. So does a reduction into a tensor on the CPU, which is allowed.
  */
 public final class Tensors {
   private Tensors() {}
@@ -69,7 +69,7 @@ public final class Tensors {
 
   /** Returns the sum of the elements' products, computed in float64. The two types may differ. */
   public static double dot(Tensor left, Tensor right) {
-    return TensorCalls.number(left, result -> TensorCalls.dot(left, right, result));
+    return TensorCalls.number(result -> TensorCalls.dot(left, right, result));
   }
 
   /**
@@ -95,12 +95,12 @@ public final class Tensors {
    * Returns the Euclidean norm, computed in float64. No square overflows or vanishes on the way.
    */
   public static double norm(Tensor input) {
-    return TensorCalls.number(input, result -> TensorCalls.norm(input, result));
+    return TensorCalls.number(result -> TensorCalls.norm(input, result));
   }
 
   /** Returns the float64 that {@link #reduce(Tensor, Tensor, Reduction)} would write. */
   public static double reduce(Tensor input, Reduction reduction) {
-    return TensorCalls.number(input, result -> reduce(input, result, reduction));
+    return TensorCalls.number(result -> reduce(input, result, reduction));
   }
 
   /**
