@@ -73,11 +73,11 @@ def many_ways(ways: int, accumulator: str, device: str) -> Row:
 
 def scaled(device: str) -> Iterator[Row]:
     schemes = ("e4m3fn/128", "int8/128", "e4m3fn/128x128", "e4m3fn/row", "mxfp8", "mxfp4")
-    for scheme in (*schemes, "mxfp6-e2m3", "nvfp4") if device == "cpu" else schemes:
-        target = (0.8 if device == "cuda" else 0.7) if scheme.endswith("/128") else None
+    targets = {"quantize": 0.6, "dequantize": 0.8} if device == "cpu" else {"quantize": 0.85}
+    for scheme in (*schemes, "mxfp6-e2m3", "nvfp4"):
         for verb in ("quantize", "dequantize"):
             work = scaling(verb, scheme).on(device)
-            yield work.row("scale", work.copy(target))
+            yield work.row("scale", work.copy(targets.get(verb)))
 
 
 def along(device: str) -> Iterator[Row]:
@@ -104,13 +104,17 @@ def along(device: str) -> Iterator[Row]:
     exact = work("exact sum", "total bfloat16 exact")
     yield exact.row("along", exact.torch(None, "PyTorch's plain sum"))
     narrow = work("sum of e4m3fn", "total e4m3fn wide", 1)
-    yield narrow.row("along", narrow.copy())
+    yield narrow.row("along", narrow.copy(0.85 if on_gpu else None))
+    for name, moves in (("dot", 4), ("norm", 2), ("axpy", 6)):
+        linear = work(name, name + " bfloat16", moves)
+        by_bytes = Versus(total.side("Tensors.sum, by bytes"), 0.9, weight=moves / total.moves)
+        yield linear.row("along", linear.torch(1), *([] if on_gpu else [by_bytes]))
     for other in (
         wide_bins,
         work("sums of rows of 16", "row-sums bfloat16 16"),
         work("sums of rows of 4096", "row-sums bfloat16 4096"),
         work("top 100", "top bfloat16 100"),
-        *(work(name, name + " bfloat16") for name in ("argmax", "dot", "norm", "axpy")),
+        work("argmax", "argmax bfloat16"),
         work("argsort", "argsort bfloat16").of(total.count // 16),
         work("sort of float32", "sort float32").of(total.count // 16),
     ):

@@ -19,31 +19,25 @@ bool kernel_reads_codes(const DotRowsJob& job) {
          (!job.has_block_scales() || (block >= kShortestDotBlock && (block & (block - 1)) == 0));
 }
 
-/// Writes the leading columns that `Kernels::dequantize_packed` takes, and returns how many.
-int64_t widen_packed(const DotRowsJob& job, int64_t row, int64_t first, int64_t count,
-                     float* values) {
+/// Writes the leading columns that `Kernels::dequantize_short_blocks` takes, and returns how many.
+int64_t widen_short_blocks(const DotRowsJob& job, int64_t row, int64_t first, int64_t count,
+                           float* values) {
   const Format& code = job.scheme.code;
   const int64_t block = job.block.columns;
-  if (!code.is_packed() || !job.has_block_scales() || kernels().dequantize_packed == nullptr ||
-      (block != kShortestPackedBlock && block != 2 * kShortestPackedBlock)) {
-    return 0;
-  }
-  const int64_t whole = count - count % kPackedStep;
-  for (int64_t at = 0; at < whole; at += kLongestPackedJob) {
-    void* codes = const_cast<char*>(job.codes_of(row)) + code.bytes_for(first + at);
-    void* scales =
-        static_cast<char*>(job.matrix.scales) + job.first_scale(row) + (first + at) / block;
-    kernels().dequantize_packed({job.scheme, codes, scales, job.outer_scale(),
-                                 lesser(kLongestPackedJob, whole - at), block},
-                                values + at);
-  }
+  if (!job.has_block_scales() || !kernels().take_short_blocks(job.scheme, block)) return 0;
+  const int64_t whole = count - count % kShortBlockStep;
+  void* codes = const_cast<char*>(job.codes_of(row)) + code.bytes_for(first);
+  void* scales = static_cast<char*>(job.matrix.scales) + job.first_scale(row) + first / block;
+  kernels().dequantize_short_blocks(
+      {job.scheme, Encoding::nearest(code), codes, scales, job.outer_scale(), whole, false},
+      values);
   return whole;
 }
 
 /// Writes columns of a row as float32, times any block scales.
 void widen(const DotRowsJob& job, int64_t row, int64_t first, int64_t count, float* values) {
   const Format& code = job.scheme.code;
-  int64_t at = widen_packed(job, row, first, count, values);
+  int64_t at = widen_short_blocks(job, row, first, count, values);
   convert(kernels(), code, element_at(code, job.codes_of(row), first + at),
           Encoding::nearest(kFloat32), values + at, count - at);
   if (!job.has_block_scales()) return;

@@ -8,6 +8,7 @@
 #include "format/format.h"
 #include "format/operator.h"
 #include "format/scale.h"
+#include "format/two_level_scale.h"
 
 namespace narrowcast::cpu {
 
@@ -69,20 +70,20 @@ struct BlockJob {
   bool bypass_cache;
 };
 
-constexpr int64_t kShortestPackedBlock = 16;
-constexpr int64_t kPackedStep = 64;
-constexpr int64_t kLongestPackedJob = 1024;
+constexpr int64_t kMxBlock = 32;
+constexpr int64_t kShortBlockStep = 64;
 
-/// Packed codes and their scales, which have a byte each.
-struct PackedJob {
+/// The codes of an MX format or of nvfp4, and their scales, which have a byte each.
+struct ShortBlockJob {
   const Scheme& scheme;
+  Encoding encoding;
   void* codes;
   void* scales;
   float outer_scale;
-  /// A multiple of `kPackedStep`, up to `kLongestPackedJob`.
+  /// A multiple of `kShortBlockStep`.
   int64_t count;
-  /// `kShortestPackedBlock`, or twice that.
-  int64_t block;
+  /// If set, the caller ends with `Kernels::finish_streaming`.
+  bool bypass_cache;
 };
 
 struct TensorKernels;
@@ -130,12 +131,15 @@ struct Kernels {
   int64_t group;
   /// Chooses each block's scale and writes its codes, in one pass. The count is whole blocks.
   void (*quantize)(const BlockJob& job, const Scaler& scaler, void* stored_scales);
+  /// Writes the codes for scales that are known, and prefetches as many values at `upcoming`. The
+  /// count is whole groups.
+  void (*quantize_with_scales)(const BlockJob& job, const float* scales, const void* upcoming);
   /// Writes each code times its block's scale. The first block has only `head` elements.
   void (*dequantize)(const BlockJob& job, int64_t head, const float* scales);
   void (*finish_streaming)();
-  /// The same two for packed codes, from and to float32. Null with no vectors.
-  void (*quantize_packed)(const PackedJob& job, const void* values);
-  void (*dequantize_packed)(const PackedJob& job, void* values);
+  /// The same two for short blocks, from and to float32. Null with no vectors.
+  void (*quantize_short_blocks)(const ShortBlockJob& job, const void* values);
+  void (*dequantize_short_blocks)(const ShortBlockJob& job, void* values);
 
   /// For any other blocks. These three work on consecutive blocks of `block` values; the last may
   /// be short.
@@ -148,6 +152,13 @@ struct Kernels {
   void (*encode_int8)(const float* values, void* codes, int64_t count);
 
   WordSurvey (*survey)(int bits, const void* words, int64_t count, Uint128 mask);
+
+  /// Whether the loops for short blocks take a scheme whose blocks have so many columns.
+  bool take_short_blocks(const Scheme& scheme, int64_t columns) const {
+    return quantize_short_blocks != nullptr && scheme.is_scaled() &&
+           scheme.rule != ScaleRule::kFloat32 &&
+           columns == (scheme.has_outer_scale() ? kTwoLevelBlock : kMxBlock);
+  }
 };
 
 /// The best kernels for this CPU, or those that NARROWCAST_CPU_TARGET names.

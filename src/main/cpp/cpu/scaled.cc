@@ -15,7 +15,10 @@ namespace {
 constexpr const Format& kFloat32 = kFormats[NCAST_FLOAT32];
 
 /// The most values that pass through the buffers at once.
-constexpr int64_t kRun = kLongestPackedJob;
+constexpr int64_t kRun = 1024;
+
+/// For the loops that need no buffer: enough to repay their set-up.
+constexpr int64_t kLongRun = 16 * kRun;
 
 bool any_is_huge(const float* scales, int64_t count) {
   return std::any_of(scales, scales + count, [](float scale) { return Scaler::is_huge(scale); });
@@ -26,6 +29,9 @@ struct Run {
   int64_t row;
   int64_t column;
   int64_t count;
+
+  Run cut_to(int64_t multiple) const { return {row, column, count / multiple * multiple}; }
+  Run after(const Run& head) const { return {row, column + head.count, count - head.count}; }
 };
 
 /// A scheme laid over one matrix.
@@ -45,19 +51,20 @@ struct Layout {
            (block.columns & (kernels.group - 1)) == 0;
   }
 
-  bool fuses_packed(const Kernels& kernels) const {
-    return scheme.is_scaled() && scheme.code.is_packed() && kernels.quantize_packed != nullptr &&
-           (block.columns == kShortestPackedBlock || block.columns == 2 * kShortestPackedBlock);
+  bool has_short_blocks(const Kernels& kernels) const {
+    return kernels.take_short_blocks(scheme, block.columns);
   }
 
   /// `run` starts at `position` in the matrix.
-  PackedJob packed_job(const ScaledData& data, const Run& run, int64_t position) const {
+  ShortBlockJob short_block_job(const Encoding& encoding, const ScaledData& data, const Run& run,
+                                int64_t position, bool bypass_cache) const {
     return {scheme,
+            encoding,
             element_at(scheme.code, data.codes, position),
             static_cast<char*>(data.scales) + first_scale_of(run),
             scheme.has_outer_scale() ? load<float>(data.outer_scale, 0) : 1,
             run.count,
-            block.columns};
+            bypass_cache};
   }
 
   float load_scale(const ScaledData& data, int64_t index) const {
@@ -107,20 +114,31 @@ class Pipeline {
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
-  void write_plain(const Run& run) {
-    const int64_t at = position_of(run);
-    void* values = element_at(plan_.output.code, output_.codes, at);
+  /// The run may be any length.
+  void write_plain(Run run) {
     const bool only_dequantizes = plan_.input_count == 1 && plan_.output.code.id == NCAST_FLOAT32 &&
                                   plan_.encoding.is_ieee_default();
-    if (only_dequantizes && dequantize_fused(inputs_[0], run, values, bypass_cache_)) return;
-    convert(kernels_, kFloat32, mark_overflows(fold(run), run.count), plan_.encoding, values,
-            run.count, first_index_ + at);
+    const auto values_of = [&](const Run& part) {
+      return element_at(plan_.output.code, output_.codes, position_of(part));
+    };
+    const Run most = run.cut_to(kShortBlockStep);
+    if (only_dequantizes &&
+        dequantize_short_blocks(inputs_[0], most, values_of(most), bypass_cache_)) {
+      run = run.after(most);
+    }
+    for_each_run(run, 1, [&](const Run& part) {
+      if (only_dequantizes && dequantize_fused(inputs_[0], part, values_of(part), bypass_cache_))
+        return;
+      convert(kernels_, kFloat32, mark_overflows(fold(part), part.count), plan_.encoding,
+              values_of(part), part.count, first_index_ + position_of(part));
+    });
   }
 
   /// Quantizes whole blocks: `rows` rows of the columns of `top`. Unless they are a single run,
   /// they are computed twice, first for their scales; the second time they come from the cache.
+  /// Short blocks of plain float32 need no buffer, so there the run may be any length.
   void write_blocks(Run top, int64_t rows) {
-    if (rows == 1 && to_.fuses_packed(kernels_)) top = quantize_packed(top);
+    if (rows == 1 && to_.has_short_blocks(kernels_)) top = quantize_short_blocks(top);
     if (top.count == 0) return;
     const int64_t block = to_.block.columns;
     if (rows == 1 && top.count % block == 0 && top.count <= kRun && to_.fuses(kernels_)) {
@@ -131,11 +149,14 @@ class Pipeline {
       const void* values = fold(top);
       kernels_.raise_amax(values, top.count, block, amax_);
       choose_scales(top);
-      return encode(top, values);
+      return encode(top, values, values);
     }
     for_each_run(top, rows, [&](const Run& run) { measure(run); });
     choose_scales(top);
-    for_each_run(top, rows, [&](const Run& run) { encode(run, fold(run)); });
+    // The next panel lies to the right, or after a band's last one, a band lower.
+    const bool is_last = top.column + top.count == shape_.columns;
+    const int64_t lead = top.count + (is_last ? (rows - 1) * shape_.columns : 0);
+    for_each_run(top, rows, [&](const Run& run) { encode_with_lead(run, lead); });
   }
 
   /// Quantizes whole blocks of one row. Plain float32 needs no buffer, so it may be any length.
@@ -159,7 +180,7 @@ class Pipeline {
 
   void write_with_scale(const Run& part, float scale) {
     scales_[0] = scale;
-    for_each_run(part, 1, [&](const Run& run) { encode(run, fold(run)); });
+    for_each_run(part, 1, [&](const Run& run) { encode_with_lead(run, kRun); });
   }
 
  private:
@@ -173,12 +194,14 @@ class Pipeline {
   }
 
   /// Quantizes as much of a run as the vector loop takes, and returns the rest.
-  Run quantize_packed(const Run& run) {
-    const Run most{run.row, run.column, run.count / kPackedStep * kPackedStep};
+  Run quantize_short_blocks(const Run& run) {
+    const Run most = run.cut_to(kShortBlockStep);
     if (most.count == 0) return run;
-    kernels_.quantize_packed(to_.packed_job(output_, most, position_of(most)), fold(most));
+    kernels_.quantize_short_blocks(
+        to_.short_block_job(plan_.encoding, output_, most, position_of(most), bypass_cache_),
+        fold(most));
     if (plan_.output.rule == ScaleRule::kPowerOfTwoUp) rewrite_huge_blocks(most);
-    return {run.row, run.column + most.count, run.count - most.count};
+    return run.after(most);
   }
 
   /// Spares the fused loop `Scaler::below_overflow`, which hardly any block needs.
@@ -228,13 +251,23 @@ class Pipeline {
     kernels_.decode(code, element_at(code, codes, at + done), values + done, count - done);
   }
 
-  /// Returns false, having done nothing, unless the run and its blocks are whole groups.
-  bool dequantize_fused(const ScaledData& input, const Run& run, void* values, bool bypass_cache) {
-    if (from_.fuses_packed(kernels_) && run.column % from_.block.columns == 0 &&
-        run.count % kPackedStep == 0) {
-      kernels_.dequantize_packed(from_.packed_job(input, run, position_of(run)), values);
-      return true;
+  // These two return false, having done nothing, unless the run and its blocks suit their loops.
+
+  bool dequantize_short_blocks(const ScaledData& input, const Run& run, void* values,
+                               bool bypass_cache) const {
+    if (!from_.has_short_blocks(kernels_) || run.column % from_.block.columns != 0 ||
+        run.count % kShortBlockStep != 0) {
+      return false;
     }
+    kernels_.dequantize_short_blocks(
+        from_.short_block_job(Encoding::nearest(plan_.input.code), input, run, position_of(run),
+                              bypass_cache),
+        values);
+    return true;
+  }
+
+  bool dequantize_fused(const ScaledData& input, const Run& run, void* values, bool bypass_cache) {
+    if (dequantize_short_blocks(input, run, values, bypass_cache)) return true;
     if (!from_.fuses(kernels_) || ((run.column | run.count) & (kernels_.group - 1)) != 0)
       return false;
     float scales[kRun];
@@ -307,13 +340,27 @@ class Pipeline {
     for (int64_t i = 0; i < count; ++i) scales_[i] = to_.choose_scale(output_, first + i, amax_[i]);
   }
 
-  void encode(const Run& run, const void* values) {
+  /// Meanwhile it asks for the input that lies `lead` elements further on.
+  void encode_with_lead(const Run& run, int64_t lead) {
+    const void* values = fold(run);
+    const int64_t ahead = position_of(run) + lead;
+    const bool is_plain = plan_.input.code.id == NCAST_FLOAT32 && ahead < shape_.count();
+    encode(run, values, is_plain ? element_at(kFloat32, inputs_[0].codes, ahead) : values);
+  }
+
+  void encode(const Run& run, const void* values, const void* upcoming) {
     void* codes = element_at(plan_.output.code, output_.codes, position_of(run));
     if (any_is_huge(scales_, divide_up(run.count, to_.block.columns))) {
       for (int64_t i = 0; i < run.count; ++i) {
         term_[i] = to_.scaler.below_overflow(load<float>(values, i));
       }
       values = term_;
+    }
+    const bool has_one_scale = run.count <= to_.block.columns && plan_.output.code.bits == 8;
+    if ((to_.fuses(kernels_) || has_one_scale) && (run.count & (kernels_.group - 1)) == 0) {
+      return kernels_.quantize_with_scales(
+          {plan_.encoding, values, codes, run.count, to_.block.columns, bypass_cache_}, scales_,
+          upcoming);
     }
     kernels_.divide_blocks(values, run.count, to_.block.columns, scales_, term_);
     if (plan_.output.code.id == NCAST_INT8) return kernels_.encode_int8(term_, codes, run.count);
@@ -346,7 +393,7 @@ struct ScaledCall {
   Layout to;
 
   void run() const {
-    if (!plan.output.is_scaled()) return by_panels({1, kRun});
+    if (!plan.output.is_scaled()) return by_panels({1, kLongRun});
     if (plan.output.has_outer_scale()) {
       const uint32_t amax = plan.whole_amax != 0 ? plan.whole_amax : measure_all();
       store(output.outer_scale, 0, TwoLevelScaler::outer_for(amax));
@@ -355,6 +402,9 @@ struct ScaledCall {
     }
     const bool plain_floats = plan.input_count == 1 && plan.input.code.id == NCAST_FLOAT32;
     const bool whole_blocks = shape.rows == 1 && shape.columns % to.block.columns == 0;
+    if (plain_floats && to.block.rows == 1 && to.has_short_blocks(kernels)) {
+      return by_panels({1, kLongRun});
+    }
     if (plain_floats && whole_blocks && to.fuses(kernels)) return by_blocks();
     // As many whole blocks, side by side, as fit a run, or else one.
     by_panels({to.block.rows, greater<int64_t>(kRun / to.block.columns, 1) * to.block.columns});

@@ -1,6 +1,7 @@
 #include <vector>
 
 #include "cuda/kernels.cuh"
+#include "cuda/quantize_runs.cuh"
 #include "cuda/scaled_job.cuh"
 #include "cuda/scaling.cuh"
 #include "cuda/scratch.cuh"
@@ -264,7 +265,7 @@ void reduce_scaled(const DeviceInfo& device, const ScaledPlan& given, const Scal
                       execution.first_index,
                       plan.overflow_limit};
   if (plan.output.has_outer_scale()) return quantize_two_level(job, plan.whole_amax, stream);
-  launch(job, plan.output, stream);
+  if (!try_quantize_runs(job, inputs[0].codes, stream)) launch(job, plan.output, stream);
 }
 
 }  // namespace narrowcast::cuda

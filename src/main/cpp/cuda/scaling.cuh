@@ -7,9 +7,12 @@
 /// The steps between a block's values and those that its codes stand for.
 namespace narrowcast::cuda {
 
-__device__ __forceinline__ uint32_t amax_of(const Quad& quad) {
-  return greater(greater(magnitude_key(quad.at[0]), magnitude_key(quad.at[1])),
-                 greater(magnitude_key(quad.at[2]), magnitude_key(quad.at[3])));
+template <int kCount>
+__device__ __forceinline__ uint32_t amax_of(const Values<kCount>& values) {
+  uint32_t amax = 0;
+#pragma unroll
+  for (const float value : values.at) amax = greater(amax, magnitude_key(value));
+  return amax;
 }
 
 /// The greatest value among each aligned group of `lanes` threads. The whole warp calls it.
@@ -23,18 +26,20 @@ __device__ __forceinline__ uint32_t group_max(uint32_t value, int lanes) {
   return value;
 }
 
-/// Divides by the scale of the quad's own block, with the same codes as true division gives.
-__device__ __forceinline__ void divide_by_scale(Quad& quad, const Scaler& scaler, float scale) {
+/// Divides by the scale of the values' own block, with the same codes as true division gives.
+template <int kCount>
+__device__ __forceinline__ void divide_by_scale(Values<kCount>& values, const Scaler& scaler,
+                                                float scale) {
   if (__builtin_expect(!(scale >= 0x1p-60F && scale <= 0x1p60F), false)) {
 #pragma unroll
-    for (float& value : quad.at) value = scaler.below_overflow(value) / scale;
+    for (float& value : values.at) value = scaler.below_overflow(value) / scale;
     return;
   }
   // Markstein's correction rounds correctly unless the remainder underflows, which here it does
   // only for quotients whose code is zero. The signs are arranged to keep -0.
   const float reciprocal = __frcp_rn(scale);
 #pragma unroll
-  for (float& value : quad.at) {
+  for (float& value : values.at) {
     const float estimate = value * reciprocal;
     value = fmaf(-fmaf(estimate, scale, -value), reciprocal, estimate);
   }

@@ -41,21 +41,30 @@ class Scaler {
 
   /// The scale of a block whose greatest `magnitude_key` is `amax`.
   HOST_DEVICE float scale_for(uint32_t amax) const {
+    if (rule_ != ScaleRule::kFloat32) return power_of_two(exponent_code_for(amax));
     if (amax >= kInfinityBits) return float_of(kNanBits);
     if (amax == 0) return 1;
-    if (rule_ == ScaleRule::kFloat32) {
-      // A scale of zero or infinity would lose the block.
-      const uint32_t nearest =
-          greater(lesser(bits_of(float_of(amax) / largest_), kInfinityBits - 1), 1U);
-      if (__builtin_expect(amax < power_of_two_bits(127), true)) return float_of(nearest);
-      // If it was rounded up, the largest code may come back as infinity.
-      return float_of(float_of(nearest) * largest_ > kLargestFloat ? nearest - 1 : nearest);
-    }
+    // A scale of zero or infinity would lose the block.
+    const uint32_t nearest =
+        greater(lesser(bits_of(float_of(amax) / largest_), kInfinityBits - 1), 1U);
+    if (__builtin_expect(amax < power_of_two_bits(127), true)) return float_of(nearest);
+    // If it was rounded up, the largest code may come back as infinity.
+    return float_of(float_of(nearest) * largest_ > kLargestFloat ? nearest - 1 : nearest);
+  }
+
+  /// The same as an e8m0fnu code, where scales are powers of two. A loop of it vectorizes.
+  HOST_DEVICE uint32_t exponent_code_for(uint32_t amax) const {
     // The difference of two floats' bits holds the floor of the logarithm of their ratio.
     const uint32_t unit = rule_ == ScaleRule::kPowerOfTwoUp ? bits_of(largest_) - kFractionMask
                                                             : bits_of(largest_) & kInfinityBits;
-    const int exponent = static_cast<int32_t>(amax - unit) >> kFractionBits;
-    return power_of_two(greater(exponent + 127, 0));
+    const int exponent = amax == 0 ? 0 : static_cast<int32_t>(amax - unit) >> kFractionBits;
+    return amax >= kInfinityBits ? 0xFF : greater(exponent + 127, 0);
+  }
+
+  /// The value of an e8m0fnu code.
+  HOST_DEVICE static float power_of_two(uint32_t code) {
+    return float_of(code == 0xFF ? kNanBits
+                                 : greater(code << kFractionBits, 1U << (kFractionBits - 1)));
   }
 
   /// Whether a code, which is below 2^16, times this scale can overflow. Kernels ask once for each
@@ -103,12 +112,6 @@ class Scaler {
  private:
   static constexpr float kLargestInt8 = 127;
   static constexpr uint32_t kFractionMask = (1U << kFractionBits) - 1;
-
-  /// The value of an e8m0fnu code.
-  HOST_DEVICE static float power_of_two(uint32_t code) {
-    if (code == 0xFF) return float_of(kNanBits);
-    return float_of(code == 0 ? 1U << (kFractionBits - 1) : code << kFractionBits);
-  }
 
   float largest_;
   float ceiling_;

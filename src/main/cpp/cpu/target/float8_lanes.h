@@ -55,7 +55,7 @@ class Float8Lanes {
         half_weights_(as<int16_t>(splat<int32_t>(0x10000 | 1 << (codec_.shift - 16)))),
         to_code_(splat<int16_t>(1 << (31 - codec_.shift))),
         to_float16_(splat<int16_t>(1 << (codec_.shift - 13))),
-        float16_fields_(splat<int16_t>(0x8000 | 0x7F << (codec_.shift - 13))),
+        float16_fields_(splat<int16_t>(0x8000 | (codec_.sign_bit - 1) << (codec_.shift - 13))),
         overflow_code_(splat<uint8_t>(lesser(codec_.overflow_code, 0x7FU))),
         carry_if_signed_(splat<uint8_t>(codec_.zero_sign == 0 ? 0x7F : 0x80)) {
     if (!encoding.rounds_to_nearest()) ordinary_limit_ = kNothingIsOrdinary;
@@ -73,7 +73,8 @@ class Float8Lanes {
     return group;
   }
 
-  /// Moves the fields of ordinary codes into float16's, where subnormals line up too.
+  /// Moves the fields of ordinary codes into float16's, where subnormals line up too. A code of 4
+  /// or 6 bits must fill the rest of its byte with its sign.
   HWY_INLINE Group widen(const char* codes) const {
     const Shorts low = as_float16(codes);
     const Shorts high = as_float16(codes + kGroup / 2);
@@ -99,14 +100,14 @@ class Float8Lanes {
 
   /// The codes of ordinary values, in the order of `pack_bytes`.
   HWY_INLINE Bytes encode(const Group& group) const {
-    Group sizes = map(group, [](Floats values) { return as<float>(magnitude_of(values)); });
-    if (HWY_UNLIKELY(codec_.rounding != Rounding::kNearestEven)) {
-      sizes = map(sizes, [this](Floats values) { return nudge(values); });
-    }
-    // Saturating packs keep each sign.
-    return with_signs(pack_bytes(round(sizes.a, sizes.b), round(sizes.c, sizes.d)),
-                      pack_bytes(pack_shorts(as<int32_t>(group.a), as<int32_t>(group.b)),
-                                 pack_shorts(as<int32_t>(group.c), as<int32_t>(group.d))));
+    return with_signs(round(group), signs_of(group));
+  }
+
+  /// The same for a format of 4 or 6 bits, with a byte for each code, and in order.
+  HWY_INLINE Bytes encode_shorter(const Group& group) const {
+    const auto is_negative = as<int8_t>(signs_of(group)) < splat<int8_t>(0);
+    const Bytes signs = as<uint8_t>(hn::IfThenElseZero(is_negative, as<int8_t>(sign_bits(codec_))));
+    return order_bytes(hn::Min(round(group), overflow_code_) | signs);
   }
 
  private:
@@ -141,6 +142,20 @@ class Float8Lanes {
       return weigh_shorts(as<int16_t>(sum), half_weights_);
     };
     return hn::MulFixedPoint15(pack_shorts(fields(low), fields(high)), to_code_);
+  }
+
+  HWY_INLINE Bytes round(const Group& group) const {
+    Group sizes = map(group, [](Floats values) { return as<float>(magnitude_of(values)); });
+    if (HWY_UNLIKELY(codec_.rounding != Rounding::kNearestEven)) {
+      sizes = map(sizes, [this](Floats values) { return nudge(values); });
+    }
+    return pack_bytes(round(sizes.a, sizes.b), round(sizes.c, sizes.d));
+  }
+
+  /// Saturating packs keep each sign, in a byte's top bit.
+  HWY_INLINE static Bytes signs_of(const Group& group) {
+    return pack_bytes(pack_shorts(as<int32_t>(group.a), as<int32_t>(group.b)),
+                      pack_shorts(as<int32_t>(group.c), as<int32_t>(group.d)));
   }
 
   /// Where there is no -0, only a magnitude above zero carries into the sign's place.

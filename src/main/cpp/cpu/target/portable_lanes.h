@@ -36,8 +36,8 @@ class Amax {
 
 inline constexpr auto sum = sum_by_lane;
 inline constexpr auto sum_exactly = nullptr;
-inline constexpr auto quantize_packed = nullptr;
-inline constexpr auto dequantize_packed = nullptr;
+inline constexpr auto quantize_short_blocks = nullptr;
+inline constexpr auto dequantize_short_blocks = nullptr;
 inline constexpr auto round_values = round_by_lane;
 
 inline void finish_streaming() {}

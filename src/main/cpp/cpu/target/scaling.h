@@ -7,7 +7,7 @@
 #include "cpu/target/walk.h"
 #include "format/scale.h"
 
-/// `Kernels::quantize` and `Kernels::dequantize`.
+/// `Kernels::quantize`, `quantize_with_scales` and `dequantize`.
 namespace narrowcast::cpu::NARROWCAST_TARGET {
 
 inline bool can_stream(const BlockJob& job) {
@@ -20,6 +20,9 @@ void quantize_as(const BlockJob job, const Scaler scaler, void* scales) {
   const Float32Lanes in(job.encoding);
   const bool stream = can_stream(job);
   const auto* values = static_cast<const char*>(job.input);
+  // Measuring a long block is too quick to hide the memory's time, so the codes of an earlier one
+  // ask for it. That is the next at the same place of the walk.
+  const int64_t lead = 4 * job.block <= kPrefetchBytes ? 0 : (stream ? 1 : 2) * job.block;
   const auto choose_scale = [&](int64_t begin) __attribute__((always_inline)) {
     Amax amax;
     for (int64_t at = begin; at < begin + job.block; at += kGroup) {
@@ -30,6 +33,9 @@ void quantize_as(const BlockJob job, const Scaler scaler, void* scales) {
   };
   const auto write_codes = [&](int64_t begin, float scale) __attribute__((always_inline)) {
     for (int64_t at = begin; at < begin + job.block; at += kGroup) {
+      for (int line = 0; lead != 0 && line < 4 * kGroup; line += 64) {
+        __builtin_prefetch(values + 4 * (at + lead) + line);
+      }
       Group group = in.upcast(values + 4 * at);
       divide(group, scale);
       out.downcast(group, static_cast<char*>(job.output) + at, 0, stream);
@@ -56,6 +62,32 @@ void quantize_as(const BlockJob job, const Scaler scaler, void* scales) {
 inline void quantize(const BlockJob& job, const Scaler& scaler, void* scales) {
   if (job.encoding.format.id == NCAST_INT8) return quantize_as<Int8Lanes>(job, scaler, scales);
   quantize_as<Float8Lanes>(job, scaler, scales);
+}
+
+template <class Out>
+void quantize_with_scales_as(const BlockJob job, const float* scales, const char* upcoming) {
+  const Out out(job.encoding);
+  const bool stream = can_stream(job);
+  for (int64_t at = 0; at < job.count; ++scales) {
+    const float scale = *scales;
+    for (const int64_t end = lesser(at + job.block, job.count); at < end; at += kGroup) {
+      // Only as far as the second-level cache, since they wait for a whole tile.
+      for (int line = 0; line < 4 * kGroup; line += 64) {
+        __builtin_prefetch(upcoming + 4 * at + line, 0, 2);
+      }
+      Group group = Float32Lanes(job.encoding).upcast(static_cast<const char*>(job.input) + 4 * at);
+      divide(group, scale);
+      out.downcast(group, static_cast<char*>(job.output) + at, 0, stream);
+    }
+  }
+}
+
+inline void quantize_with_scales(const BlockJob& job, const float* scales, const void* upcoming) {
+  const auto* bytes = static_cast<const char*>(upcoming);
+  if (job.encoding.format.id == NCAST_INT8) {
+    return quantize_with_scales_as<Int8Lanes>(job, scales, bytes);
+  }
+  quantize_with_scales_as<Float8Lanes>(job, scales, bytes);
 }
 
 /// Does the job again with `Scaler::finite_product`, which hardly any block needs.

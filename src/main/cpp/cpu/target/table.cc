@@ -8,8 +8,8 @@
 #include "cpu/target/scaling.h"
 #include "cpu/target/survey.h"
 #ifndef NARROWCAST_PORTABLE
-#include "cpu/target/packed_scaling.h"
 #include "cpu/target/round.h"
+#include "cpu/target/short_blocks.h"
 #include "cpu/target/sum.h"
 #endif
 
@@ -47,10 +47,11 @@ extern const Kernels NARROWCAST_TABLE(NARROWCAST_TARGET) = {
     target::unpack_terms,
     target::kGroup,
     target::quantize,
+    target::quantize_with_scales,
     target::dequantize,
     target::finish_streaming,
-    target::quantize_packed,
-    target::dequantize_packed,
+    target::quantize_short_blocks,
+    target::dequantize_short_blocks,
     target::raise_amax,
     target::divide_blocks,
     target::multiply_blocks,

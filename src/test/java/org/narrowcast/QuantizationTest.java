@@ -64,6 +64,40 @@ class QuantizationTest {
     }
   }
 
+  /** Aligned rows of whole runs take kernels of their own, at tiles' edges too. */
+  @OnEveryDevice
+  void alignedMatricesMatchTheOracle(Device device) {
+    Random random = new Random(4);
+    int[] shape = {3, 1216};
+    for (String name :
+        List.of(
+            "e4m3fn/16",
+            "int8/64",
+            "e5m2/48",
+            "e4m3b15/2x128",
+            "int8/128x128",
+            "e4m3fn/row",
+            "mxfp8",
+            "mxfp8-ocp",
+            "mxfp6-e2m3",
+            "mxfp6-e3m2",
+            "mxfp4",
+            "nvfp4")) {
+      for (DataType type : List.of(FLOAT32, DataType.BFLOAT16)) {
+        Codes input = values(type, shape[0] * shape[1], !name.equals("nvfp4"), random);
+        QuantizationOracle expected =
+            QuantizationOracle.of(Quantization.parse(name), floatsOf(input), shape[1]);
+        try (Tensor values = input.on(device);
+            QuantizedTensor quantized =
+                Quantization.parse(name).quantize(values.reshape(shape[0], shape[1]));
+            Tensor back = quantized.to(FLOAT32)) {
+          assertHolds(quantized, expected, name + " of " + type);
+          expected.dequantized().assertHeldBy(back, i -> name);
+        }
+      }
+    }
+  }
+
   @OnEveryDevice
   void quantizedTensorsReduceInFloat32AndQuantizeOnce(Device device) {
     Random random = new Random(2);
