@@ -72,17 +72,26 @@ double dot_widened(const DotRowsJob& job, int64_t row) {
   return sum;
 }
 
+/// The compiler makes `first_scale` divide even by 1, which short rows would feel.
+void apply_row_scales(const DotRowsJob& job, int64_t first_row, int64_t count, double* sums) {
+  if (job.block.rows == 1) {
+    for (int64_t i = 0; i < count; ++i) sums[i] *= job.scale(first_row + i);
+  } else {
+    for (int64_t i = 0; i < count; ++i) sums[i] *= job.scale(job.first_scale(first_row + i));
+  }
+}
+
 void score_rows(const DotRowsJob& job, int64_t first_row, int64_t count) {
   double sums[kRowsAtOnce];
   const bool is_direct = kernel_reads_codes(job);
   if (is_direct) tensor_kernels().dot_rows(job, first_row, count, sums);
-  for (int64_t i = 0; i < count; ++i) {
-    // The kernel lets a code times a huge scale overflow, where `finite_product` may not.
-    if (!is_direct || (job.has_block_scales() && !std::isfinite(sums[i]))) {
-      sums[i] = dot_widened(job, first_row + i);
+  if (!is_direct || job.has_block_scales()) {
+    for (int64_t i = 0; i < count; ++i) {
+      // The kernel lets a code times a huge scale overflow, where `finite_product` may not.
+      if (!is_direct || !std::isfinite(sums[i])) sums[i] = dot_widened(job, first_row + i);
     }
-    if (job.has_row_scales()) sums[i] *= job.scale(job.first_scale(first_row + i));
   }
+  if (job.has_row_scales()) apply_row_scales(job, first_row, count, sums);
   convert(kernels(), kFormats[NCAST_FLOAT64], sums, job.encoding,
           element_at(job.encoding.format, job.scores, first_row), count);
 }
