@@ -3,6 +3,7 @@ package org.narrowcast.spark;
 import static java.util.Objects.requireNonNull;
 
 import java.io.Serializable;
+import java.util.BitSet;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
@@ -11,6 +12,7 @@ import org.apache.spark.HashPartitioner;
 import org.apache.spark.SparkConf;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.DeterministicLevel;
 import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 
@@ -37,8 +39,7 @@ record ArraySum<A, T>(Pieces<A> pieces, RowAdder<A, T> adder) implements Seriali
     int partitions = rows.getNumPartitions();
     PartialSum<A> onDriver = new PartialSum<>(pieces);
     try (SumResult<A> result = new SumResult<>(pieces, onDriver)) {
-      // Spark cannot run only some partitions of a barrier stage again.
-      if (isSmall(partitions) || rows.rdd().isBarrier() || hasManyExecutors(rows)) {
+      if (isSmall(partitions) || !canRepeatSome(rows) || hasManyExecutors(rows)) {
         addThroughSpark(rows, onDriver);
         IntStream.range(0, pieces.chunks()).forEach(chunk -> result.finish(chunk, List.of()));
       } else {
@@ -55,13 +56,25 @@ record ArraySum<A, T>(Pieces<A> pieces, RowAdder<A, T> adder) implements Seriali
       rows.foreachPartition(partition -> addOnExecutor(name, partition));
       sums.seal();
       do {
-        addThroughSpark(Stages.only(sums.missing(), rows), onDriver);
+        BitSet missing = sums.missing();
+        if (!missing.isEmpty()) {
+          addThroughSpark(Stages.only(missing, rows), onDriver);
+        }
       } while (!sums.finish(result));
     }
   }
 
   private boolean isSmall(int partitions) {
     return partitions * pieces.bytes() <= SMALL_BYTES;
+  }
+
+  /**
+   * Returns whether a later job can make up for some partitions. It cannot in a barrier stage, nor
+   * where it may deal the rows to other partitions, as a {@code repartition} after a shuffle does.
+   */
+  private static boolean canRepeatSome(JavaRDD<?> rows) {
+    return !rows.rdd().isBarrier()
+        && !rows.rdd().outputDeterministicLevel().equals(DeterministicLevel.INDETERMINATE());
   }
 
   /**
@@ -102,9 +115,6 @@ record ArraySum<A, T>(Pieces<A> pieces, RowAdder<A, T> adder) implements Seriali
   /** Adds the partitions by Spark's own means, which count each once. */
   private void addThroughSpark(JavaRDD<T> rows, PartialSum<A> onDriver) {
     int partitions = rows.getNumPartitions();
-    if (partitions == 0) {
-      return;
-    }
     JavaRDD<byte[]> terms = rows.mapPartitions(this::piecesOf);
     if (!isSmall(partitions)) {
       int reducers = (int) Math.ceil(Math.sqrt(partitions));

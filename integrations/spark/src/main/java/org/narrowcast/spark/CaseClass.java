@@ -5,7 +5,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * What Scala writes for a case class, which Spark's expressions must be. They also need {@code
- * equals}, {@code hashCode} and {@code makeCopy} in terms of these fields.
+ * equals}, {@code hashCode} and {@code makeCopy} in terms of these fields, and their own {@code
+ * jsonFields}, since Spark looks for the fields' names where only Scala records them.
  */
 interface CaseClass extends scala.Product {
   /** The arguments of the constructor. */

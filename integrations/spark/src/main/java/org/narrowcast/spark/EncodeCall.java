@@ -35,6 +35,15 @@ final class EncodeCall extends ScalarCall {
     return DataTypes.BinaryType;
   }
 
+  /**
+   * The default depends on the check below, so a bad name that only the optimizer turns into a
+   * literal would break the plan, and hide its own error. Analysis makes that check regardless.
+   */
+  @Override
+  public boolean resolved() {
+    return childrenResolved();
+  }
+
   @Override
   public TypeCheckResult checkInputDataTypes() {
     DataType type = arguments[1].dataType();

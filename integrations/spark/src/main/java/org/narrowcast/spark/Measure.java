@@ -58,7 +58,7 @@ enum Measure {
   static final double NO_COSINE = -2;
 
   /** Sums below this may have lost terms to float32's underflow. */
-  private static final double LEAST_TRUSTED = 0x1p-100;
+  static final double LEAST_TRUSTED = 0x1p-100;
 
   final String functionName;
   private final String noun;

@@ -14,7 +14,9 @@ import org.apache.spark.sql.catalyst.expressions.codegen.CodeGenerator;
 import org.apache.spark.sql.catalyst.expressions.codegen.CodegenContext;
 import org.apache.spark.sql.catalyst.expressions.codegen.ExprCode;
 import org.apache.spark.sql.catalyst.trees.TreeNode;
+import org.json4s.JsonAST;
 import org.jspecify.annotations.Nullable;
+import scala.Tuple2;
 
 /**
  * A call of a SQL function that gives null if any argument is null. Java cannot extend Spark's own
@@ -113,6 +115,11 @@ abstract class ScalarCall extends Expression implements CaseClass, Serializable 
   public Expression makeCopy(Object[] fields) {
     return withArguments(
         Stream.of(fields).limit(arguments.length).map(Expression.class::cast).toList());
+  }
+
+  @Override
+  public scala.collection.immutable.List<Tuple2<String, JsonAST.JValue>> jsonFields() {
+    return Sequences.empty();
   }
 
   @Override

@@ -27,6 +27,9 @@ final class Scorer implements ToDoubleBiFunction<Object, Object>, Serializable {
     final float[] values;
     final double squares;
 
+    /** A tiny query has lost bits, which a large row would bring back into range. */
+    final boolean isTrusted;
+
     NarrowQuery(float[] values, boolean needsSquares) {
       double sum = 0;
       for (int i = 0; needsSquares && i < values.length; i++) {
@@ -34,6 +37,16 @@ final class Scorer implements ToDoubleBiFunction<Object, Object>, Serializable {
       }
       this.values = values;
       this.squares = sum;
+      this.isTrusted = hasLargeEnough(values);
+    }
+
+    private static boolean hasLargeEnough(float[] values) {
+      for (float value : values) {
+        if (Math.abs(value) >= Measure.LEAST_TRUSTED) {
+          return true;
+        }
+      }
+      return false;
     }
   }
 
@@ -62,7 +75,9 @@ final class Scorer implements ToDoubleBiFunction<Object, Object>, Serializable {
       narrowQuery = queryIsConstant ? narrow : null;
     }
     Workspace workspace = Workspace.get();
-    if (!workspace.load(row) || workspace.rowLength() != narrow.values.length) {
+    if (!narrow.isTrusted
+        || !workspace.load(row)
+        || workspace.rowLength() != narrow.values.length) {
       return Double.NaN;
     }
     workspace.setQuery(narrow.values);

@@ -19,8 +19,17 @@ final class Sequences {
   }
 
   @SuppressWarnings("unchecked") // The empty list is one of any type.
+  static <T> scala.collection.immutable.List<T> empty() {
+    return (scala.collection.immutable.List<T>) (Object) Nil$.MODULE$;
+  }
+
+  static <T> scala.collection.Iterator<T> emptyIterator() {
+    Seq<T> empty = empty();
+    return empty.iterator();
+  }
+
   static <T> scala.collection.immutable.Seq<T> of(List<T> elements) {
-    var sequence = (scala.collection.immutable.List<T>) (Object) Nil$.MODULE$;
+    scala.collection.immutable.List<T> sequence = empty();
     for (int i = elements.size() - 1; i >= 0; i--) {
       sequence = new $colon$colon<>(elements.get(i), sequence);
     }

@@ -3,9 +3,10 @@ package org.narrowcast.spark;
 import java.io.Serializable;
 import java.util.BitSet;
 import org.apache.spark.HashPartitioner;
+import org.apache.spark.Partition;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
-import org.apache.spark.rdd.PartitionPruningRDD;
+import org.apache.spark.rdd.RDD;
 import scala.Tuple2;
 import scala.collection.Iterator;
 import scala.runtime.AbstractFunction1;
@@ -30,24 +31,36 @@ final class Stages {
         .values();
   }
 
-  /** Returns some of the partitions. */
+  /**
+   * Returns an RDD in which the other partitions are empty, and are not computed. Pruning them
+   * would change the rest's {@link TaskContext#partitionId}, on which the rows may depend.
+   */
   static <T> JavaRDD<T> only(BitSet partitions, JavaRDD<T> rdd) {
-    return rdd.wrapRDD(PartitionPruningRDD.create(rdd.rdd(), new IsAmong(partitions)));
+    return rdd.wrapRDD(new Only<>(partitions, rdd));
   }
 
-  private static final class IsAmong extends AbstractFunction1<Object, Object>
-      implements Serializable {
+  private static final class Only<T> extends RDD<T> {
     private static final long serialVersionUID = 1;
 
-    private final BitSet partitions;
+    private final BitSet wanted;
+    private final RDD<T> rows;
 
-    IsAmong(BitSet partitions) {
-      this.partitions = partitions;
+    Only(BitSet wanted, JavaRDD<T> rows) {
+      super(rows.rdd(), rows.classTag());
+      this.wanted = wanted;
+      this.rows = rows.rdd();
     }
 
     @Override
-    public Object apply(Object index) {
-      return partitions.get((Integer) index);
+    public Partition[] getPartitions() {
+      return rows.partitions();
+    }
+
+    @Override
+    public Iterator<T> compute(Partition partition, TaskContext task) {
+      return wanted.get(partition.index())
+          ? rows.iterator(partition, task)
+          : Sequences.emptyIterator();
     }
   }
 

@@ -12,7 +12,9 @@ import org.apache.spark.sql.catalyst.expressions.aggregate.TypedImperativeAggreg
 import org.apache.spark.sql.catalyst.trees.TreeNode;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
+import org.json4s.JsonAST;
 import org.jspecify.annotations.Nullable;
+import scala.Tuple2;
 
 /**
  * {@code narrowcast_sum} and {@code narrowcast_avg}, in float64. The running total is the sums
@@ -142,6 +144,11 @@ final class SumCall extends TypedImperativeAggregate<double[]> implements CaseCl
   @Override
   public Expression makeCopy(Object[] fields) {
     return new SumCall((Expression) fields[0], averages, (Integer) fields[2], (Integer) fields[3]);
+  }
+
+  @Override
+  public scala.collection.immutable.List<Tuple2<String, JsonAST.JValue>> jsonFields() {
+    return Sequences.empty();
   }
 
   @Override

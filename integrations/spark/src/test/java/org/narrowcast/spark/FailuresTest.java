@@ -59,23 +59,21 @@ class FailuresTest {
 
   @Test
   void aSumCountsEachPartitionOnceThoughTasksFailAfterAdding(@TempDir File folder) {
-    double[] sum =
-        SparkCollectives.sumDoubles(
-            onTwoExecutors(Cluster.numbers(12, 12)),
-            LONG_ARRAY,
-            (total, row) -> {
-              total[row]++;
-              if (Signals.give(folder, "failed-" + row)) {
-                TaskContext.get()
-                    .addTaskCompletionListener(
-                        (TaskCompletionListener)
-                            task -> {
-                              throw new IllegalStateException("a late failure");
-                            });
-              }
-            });
+    assertThat(countWithLateFailures(Cluster.numbers(12, 12), folder)).containsOnly(1);
+  }
 
-    assertThat(Arrays.copyOf(sum, 12)).containsOnly(1);
+  @Test
+  void aSumCountsEachRowOnceThoughAnotherJobWouldDealThemOtherwise(@TempDir File folder) {
+    // Spark takes the second deal for one that it cannot repeat, and the map makes that true.
+    JavaRDD<Integer> dealt =
+        Cluster.numbers(2, 2)
+            .repartition(2)
+            .repartition(12)
+            .mapPartitionsWithIndex(
+                (index, rows) -> List.of((index + TaskContext.get().stageId()) % 12).iterator(),
+                false);
+
+    assertThat(countWithLateFailures(dealt, folder)).containsOnly(1);
   }
 
   @Test
@@ -103,7 +101,7 @@ class FailuresTest {
                           Signals.give(folder, "stuck");
                           Signals.await(folder, "never");
                         }
-                        total[row]++;
+                        total[TaskContext.getPartitionId()]++;
                       }));
       Signals.await(folder, "stuck");
       spark.killExecutor(Files.readString(folder.toPath().resolve("victim")));
@@ -231,6 +229,29 @@ class FailuresTest {
       assertThat(after.get(i).descriptors()).isLessThan(before.get(i).descriptors() + 5);
       assertThat(after.get(i).sharedMappings()).isLessThan(before.get(i).sharedMappings() + 5);
     }
+  }
+
+  /**
+   * Counts the rows 0 to 11. Some tasks fail when their executor has counted the row, so that the
+   * executors' sums overlap and yet neither is whole.
+   */
+  private static double[] countWithLateFailures(JavaRDD<Integer> rows, File folder) {
+    double[] counts =
+        SparkCollectives.sumDoubles(
+            onTwoExecutors(rows),
+            LONG_ARRAY,
+            (total, row) -> {
+              total[row]++;
+              if (row % 4 == 0 && Signals.give(folder, "failed-" + row)) {
+                TaskContext.get()
+                    .addTaskCompletionListener(
+                        (TaskCompletionListener)
+                            task -> {
+                              throw new IllegalStateException("a late failure");
+                            });
+              }
+            });
+    return Arrays.copyOf(counts, 12);
   }
 
   /** Runs each kind of job in turn. */

@@ -45,7 +45,13 @@ class ScorerTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"0x1p100, 0x1p100", "0x1p-100, 0x1p-100", "1, 0x1p600", "1, 0x1p-600"})
+  @CsvSource({
+    "0x1p100, 0x1p100",
+    "0x1p-100, 0x1p-100",
+    "1, 0x1p600",
+    "1, 0x1p-600",
+    "0x1p100, 0x1.0001p-140"
+  })
   void whatFloat32CannotHoldIsDoneInFloat64(double rowUnit, double queryUnit) {
     byte[] row = encode("bf16", 3 * rowUnit, 4 * rowUnit);
     double[] query = {0, queryUnit};

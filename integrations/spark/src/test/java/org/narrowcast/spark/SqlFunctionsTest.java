@@ -149,6 +149,15 @@ class SqlFunctionsTest {
   }
 
   @Test
+  void aPlanCanBeWrittenAsJsonForToolsThatTraceLineage() {
+    Dataset<Row> query =
+        Cluster.SESSION.sql(
+            "SELECT narrowcast_sum(narrowcast_encode(array(id), 'bf16')) FROM range(1)");
+
+    assertThat(query.queryExecution().analyzed().toJSON()).contains("SumCall", "EncodeCall");
+  }
+
+  @Test
   void aSessionWithoutThemCanRegisterThem() {
     SparkSession session = Cluster.SESSION.newSession();
     session.sessionState().functionRegistry().clear();
@@ -189,6 +198,7 @@ class SqlFunctionsTest {
         "narrowcast_decode(X'0102') | did not come from narrowcast_encode",
         "narrowcast_encode(array(1F, NULL), 'e4m3') | element 1 of a vector is null",
         "narrowcast_encode(array(n / 10), 'int8') | Use 'int8/row'",
+        "narrowcast_encode(array(n), concat('fp', '9')) | fp9",
         "narrowcast_dot(array(1), array(1, 2)) | vectors of 1 and 2 elements",
         "narrowcast_cosine(array(1), narrowcast_encode(array(n, 2), 'e4m3')) | of 1 and 2 elements",
         "narrowcast_sum(narrowcast_encode(array_repeat(1, n), 'e4m3')) | cannot be added"
