@@ -100,7 +100,9 @@ def spark_searches() -> Iterator[Row]:
     ):
         ours = Side(OURS, Spark("search"), f"{way} {way}")
         udf = Side("a UDF on floats", Spark("search"), f"udf {way}")
-        yield Row("spark search", title, ours, (Versus(udf, target),), turns=4)
+        scan = Side("a bare scan", Spark("search"), f"scan {way}")
+        versus = (Versus(udf, target), Versus(scan, kind=Kind.COST))
+        yield Row("spark search", title, ours, versus, turns=4)
 
 
 def spark() -> Iterator[Row]:

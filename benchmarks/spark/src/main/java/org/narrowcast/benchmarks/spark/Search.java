@@ -25,7 +25,7 @@ import scala.collection.Seq;
 final class Search {
   private static final int ROWS = 200_000;
   private static final int LENGTH = 768;
-  private static final int RUNS = 6;
+  private static final int RUNS = 12;
 
   private Search() {}
 
@@ -58,12 +58,13 @@ final class Search {
     Timings timings = new Timings();
     for (int run = 0; run < RUNS; run++) {
       timings.time("udf", () -> search(spark, "float_dot(v)", "floats"));
+      timings.time("scan", () -> search(spark, "length(v) - abs(id - " + ROWS / 2 + ")", "e4m3"));
       timings.time("e4m3", () -> search(spark, "narrowcast_dot(v, :query)", "e4m3"));
       timings.time("int8", () -> search(spark, "narrowcast_dot(v, :query)", "int8"));
       timings.time("cosine", () -> search(spark, "narrowcast_cosine(v, :query)", "e4m3"));
       timings.time("distance", () -> search(spark, "-narrowcast_distance(v, :query)", "e4m3"));
     }
-    // Each row of the harness takes its own turns of the UDF.
+    // Each row of the harness takes its own turns of the UDF and of the scan.
     Stream.of("e4m3", "int8", "cosine", "distance").forEach(timings::print);
   }
 
