@@ -93,8 +93,9 @@ def publish(rows: list[Row], files: list[Path]) -> None:
 
     for file in files:
         Results.read(file).merge_into(page.RESULTS)
-    page.PAGE.write_text(page.filled(page.PAGE.read_text(), rows, read_folder(page.RESULTS)))
-    draw(page.RESULTS, page.PAGE.with_name("images"))
+    for path in page.PAGES:
+        path.write_text(page.filled(path.read_text(), rows, read_folder(page.RESULTS)))
+    draw(page.RESULTS, page.IMAGES)
 
 
 def main() -> int:

@@ -1,7 +1,8 @@
-"""Fills the generated blocks of docs/performance.md from the stored results.
+"""Fills the generated blocks of docs/performance.md and results/README.md from the stored results.
 
-A block lies between `<!-- generated: NAME -->` and `<!-- end -->`. NAME is `machines`,
-or a pattern for the names of the rows to show, which `grid ` may precede.
+A block lies between `<!-- generated: NAME -->` and `<!-- end -->`. NAME is `machines`, or a
+pattern for the names of the rows to show, which `grid ` or `brief ` may precede. A brief table
+shows each row's first peer, unless ` against ` and a pattern for the peers' names follow.
 """
 
 import re
@@ -11,8 +12,9 @@ from .results import Results
 from .rows import Row
 from .workshop import BENCHMARKS, ROOT
 
-PAGE = ROOT / "docs/performance.md"
 RESULTS = BENCHMARKS / "results"
+PAGES = (ROOT / "docs/performance.md", RESULTS / "README.md")
+IMAGES = ROOT / "docs/images"
 BLOCK = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -20,9 +22,12 @@ def filled(text: str, rows: list[Row], machines: list[Results]) -> str:
     def block(name: str) -> str:
         if name == "machines":
             return machine_table(rows, machines)
-        table = tables.grid if name.startswith("grid ") else tables.side_by_side
-        pattern = name.removeprefix("grid ")
-        return table([row for row in rows if re.search(pattern, row.name)], machines)
+        form = name.partition(" ")[0]
+        pattern, _, peers = re.sub("^(grid|brief) ", "", name).partition(" against ")
+        shown = [row for row in rows if re.search(pattern, row.name)]
+        if form == "brief":
+            return tables.brief(shown, machines, peers)
+        return (tables.grid if form == "grid" else tables.side_by_side)(shown, machines)
 
     return BLOCK.sub(lambda match: f"{match[1]}{block(match[2])}\n{match[3]}", text)
 

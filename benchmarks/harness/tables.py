@@ -1,5 +1,6 @@
 """Turns results into Markdown tables."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import product
@@ -170,6 +171,23 @@ def side_by_side(rows: list[Row], machines: list[Results]) -> str:
                 cells.append(f"{figure} ({line.spread}){line.winner}" if figure else "missing")
                 cells.append(line.time(line.ours) if is_first else "")
             table.append(cells)
+    return markdown(table)
+
+
+def brief(rows: list[Row], machines: list[Results], peers: str) -> str:
+    """Medians alone, against the peers that match the pattern, or without one against the first."""
+    pairs = [
+        (row, versus)
+        for row in rows
+        for versus in (row.versus if peers else row.versus[:1])
+        if re.search(peers, peer_name(versus))
+    ]
+    present = [m for m in machines if any(Line(*pair, m).figures for pair in pairs)]
+    has_peers = any(peer_name(versus) for _, versus in pairs)
+    table = [["Work", *["Against"] * has_peers, *(machine.machine for machine in present)]]
+    for row, versus in pairs:
+        figures = (Line(row, versus, machine).figure for machine in present)
+        table.append([row.title, *[peer_name(versus)] * has_peers, *figures])
     return markdown(table)
 
 

@@ -77,6 +77,14 @@ class Figures(unittest.TestCase):
         expected = "| busy | 2 ranks, float32 | at most 1.15 | 1.00 |  |  | **1.50** |  |"
         self.assertEqual(table.splitlines()[2:], [expected])
 
+    def test_a_brief_table_has_the_named_peer_and_the_machines_that_ran(self) -> None:
+        name = "allreduce: TCP, 1 MiB"
+        busy = Results("busy", rows={name: {OURS: [2], "Open MPI": [3], "Gloo": [8]}})
+        for peers, expected in (("", "Open MPI | 1.50"), (" against Gloo", "Gloo | 4.00")):
+            text = f"<!-- generated: brief ^{name}${peers} -->\n<!-- end -->"
+            lines = page.filled(text, ALL_ROWS, [Results("idle"), busy]).splitlines()
+            self.assertEqual(lines[3:-1], [f"| TCP, 1 MiB | {expected} |"])
+
     def test_the_fastest_tuning_that_ran_is_a_peer_s_best(self) -> None:
         samples: Samples = {OURS: [4, 4, 4], "Open MPI": [8, 1, 8], "Open MPI, ring": [3, 3, 9]}
         samples["Open MPI, han"] = "failed: it ended"
@@ -120,9 +128,9 @@ class Runs(unittest.TestCase):
         stored = {name for results in read_folder(page.RESULTS) for name in results.rows}
         self.assertEqual(stored - {row.name for row in ALL_ROWS}, set())
 
-    def test_the_page_shows_the_stored_results(self) -> None:
-        text = page.PAGE.read_text()
-        self.assertEqual(text, page.filled(text, ALL_ROWS, read_folder(page.RESULTS)))
+    def test_the_pages_show_the_stored_results(self) -> None:
+        for text in (path.read_text() for path in page.PAGES):
+            self.assertEqual(text, page.filled(text, ALL_ROWS, read_folder(page.RESULTS)))
 
 
 class Layouts(unittest.TestCase):

@@ -15,7 +15,7 @@ struct Reach {
   bool maps_buffers;
 };
 
-/// The thresholds are where the curves in docs/performance.md cross.
+/// The thresholds are where the curves in benchmarks/results/README.md cross.
 inline collective::DeviceAlgorithm choose_algorithm(const collective::Request& request,
                                                     const Reach& reach) {
   using A = collective::DeviceAlgorithm;

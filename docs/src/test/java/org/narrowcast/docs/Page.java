@@ -21,7 +21,8 @@ import org.commonmark.renderer.text.TextContentRenderer;
 record Page(Path path, Node document) {
   static List<Page> all() throws IOException {
     try (Stream<Path> docs = Files.list(Path.of("docs"))) {
-      return Stream.concat(Stream.of(Path.of("README.md")), docs.sorted())
+      return Stream.concat(
+              Stream.of("README.md", "benchmarks/results/README.md").map(Path::of), docs.sorted())
           .filter(path -> path.toString().endsWith(".md"))
           .map(Page::read)
           .toList();
