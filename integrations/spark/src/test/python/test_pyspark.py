@@ -52,7 +52,7 @@ class PySparkTest(unittest.TestCase):
         encoded = functions.call_function("narrowcast_encode", "embedding", functions.lit("mxfp8"))
         documents.select("id", encoded.alias("v")).write.saveAsTable("packed")
         cls.spark.sql(
-            "CREATE VIEW total AS SELECT narrowcast_decode(narrowcast_sum(v)) FROM packed"
+            "CREATE VIEW total AS SELECT narrowcast_decode(narrowcast_sum(v)) AS v FROM packed"
         )
 
     def check(self, session: Any) -> None:
