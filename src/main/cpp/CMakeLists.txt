@@ -39,7 +39,8 @@ target_compile_options(settings INTERFACE
 target_link_libraries(settings INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
 # Each folder's own files; cpu/target, cuda and exec/cuda are added below.
-set(folders abi backend base bootstrap codec comm cpu exec exec/host format net os schedule)
+set(folders abi backend base bootstrap codec comm cpu exec exec/host format net os os/linux os/unix
+  schedule)
 list(TRANSFORM folders APPEND "/*.cc" OUTPUT_VARIABLE patterns)
 file(GLOB core_sources CONFIGURE_DEPENDS ${patterns})
 add_library(core OBJECT ${core_sources})

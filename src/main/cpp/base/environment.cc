@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
-#include <cstdlib>
 
 #include "base/error.h"
+#include "base/system.h"
 
 namespace narrowcast {
 
 std::optional<std::string> environment_text(const char* name) {
-  const char* raw = std::getenv(name);
-  const std::string value = raw == nullptr ? "" : raw;
+  const std::string value = os::read_variable(name).value_or("");
   constexpr const char* kSpaces = " \t\r\n";
   const size_t first = value.find_first_not_of(kSpaces);
   if (first == std::string::npos) return std::nullopt;

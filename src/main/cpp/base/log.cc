@@ -1,17 +1,13 @@
 #include "base/log.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdio>
-#include <cstring>
-#include <ctime>
+#include <chrono>
 #include <iomanip>
 #include <optional>
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/system.h"
 
 namespace narrowcast::log {
 namespace {
@@ -30,17 +26,20 @@ size_t index_of(const std::string& word, const std::array<const char*, kCount>& 
   fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_LOG has \"", word, "\" where it needs one of ", choices);
 }
 
+void complain(const std::string& message) {
+  os::write_whole(os::kStandardError, "narrowcast: " + message + '\n');
+}
+
 int open_destination() {
   auto path = environment_text("NARROWCAST_LOG_FILE");
-  if (!path) return STDERR_FILENO;
+  if (!path) return os::kStandardError;
   if (const size_t at = path->find("%p"); at != std::string::npos) {
-    path->replace(at, 2, std::to_string(getpid()));
+    path->replace(at, 2, std::to_string(os::process_id()));
   }
-  const int file = open(path->c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  if (file >= 0) return file;
-  dprintf(STDERR_FILENO, "narrowcast: cannot open NARROWCAST_LOG_FILE %s: %s\n", path->c_str(),
-          std::strerror(errno));
-  return STDERR_FILENO;
+  std::string reason;
+  if (const int file = os::open_to_append(*path, reason); file >= 0) return file;
+  complain(text("cannot open NARROWCAST_LOG_FILE ", *path, ": ", reason));
+  return os::kStandardError;
 }
 
 }  // namespace
@@ -70,19 +69,19 @@ Levels levels_from_environment() {
     return parse_levels(environment_choice("NARROWCAST_LOG").value_or(""));
   } catch (const Error& error) {
     // A mistyped log setting is no reason to fail the job.
-    dprintf(STDERR_FILENO, "narrowcast: %s\n", error.what());
+    complain(error.what());
     return {};
   }
 }
 
 Line::Line(Level level, Subsystem subsystem, int rank) {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  tm utc{};
-  gmtime_r(&now.tv_sec, &utc);
+  using std::chrono::microseconds;
+  const int64_t now =
+      std::chrono::floor<microseconds>(std::chrono::system_clock::now().time_since_epoch()).count();
+  const std::tm utc = os::utc_of(now / microseconds::period::den);
   stream_ << std::put_time(&utc, "%FT%T.") << std::setfill('0') << std::setw(6)
-          << now.tv_nsec / 1000 << std::setfill(' ') << "Z narrowcast[" << getpid() << "] "
-          << kLevelNames[static_cast<size_t>(level)] << ' '
+          << now % microseconds::period::den << std::setfill(' ') << "Z narrowcast["
+          << os::process_id() << "] " << kLevelNames[static_cast<size_t>(level)] << ' '
           << kSubsystemNames[static_cast<size_t>(subsystem)];
   if (rank >= 0) stream_ << " rank " << rank;
   stream_ << ": ";
@@ -93,7 +92,7 @@ Line::~Line() {
   std::string line = stream_.str();
   std::replace(line.begin(), line.end(), '\n', ' ');
   line += '\n';
-  [[maybe_unused]] const ssize_t written = write(destination, line.data(), line.size());
+  os::write_whole(destination, line);
 }
 
 }  // namespace narrowcast::log

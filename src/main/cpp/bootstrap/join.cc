@@ -81,8 +81,7 @@ class Joiner {
   /// The rendezvous speaks out of turn only to say that the join has failed.
   void heed_rendezvous() {
     heed_interruption();
-    pollfd event = stream_.event();
-    if (stream_.has_unread() || poll(&event, 1, 0) > 0) expect(Message::Kind::kFailed);
+    if (stream_.has_unread() || os::has_come(stream_.event())) expect(Message::Kind::kFailed);
   }
 
   std::vector<Address> meeting_addresses() const {

@@ -1,7 +1,5 @@
 #include "bootstrap/launch.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
@@ -9,6 +7,7 @@
 #include "base/environment.h"
 #include "base/log.h"
 #include "bootstrap/launchers.h"
+#include "os/user.h"
 
 namespace narrowcast::bootstrap {
 namespace {
@@ -51,7 +50,7 @@ std::optional<Endpoint> master_endpoint(const Launch& launch) {
 }
 
 std::string socket_name_of(const Launch& launch) {
-  const net::Digest job = net::sha256(text(geteuid(), launch.launcher, launch.job));
+  const net::Digest job = net::sha256(text(os::user_identity(), launch.launcher, launch.job));
   os::Nonce name{};
   std::copy_n(job.begin(), name.size(), name.begin());
   return "narrowcast-job-" + os::to_hex(name);

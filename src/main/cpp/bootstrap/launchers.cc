@@ -1,16 +1,14 @@
 #include "bootstrap/launchers.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 #include <limits>
 #include <optional>
 #include <tuple>
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/system.h"
 #include "bootstrap/pmi.h"
 
 namespace narrowcast::bootstrap {
@@ -139,10 +137,9 @@ Names variables_of(const Launcher& launcher) {
 bool shares_launch(const Ancestor& process, const Launcher& launcher) {
   const Names names = variables_of(launcher);
   return std::all_of(names.begin(), names.end(), [&](const std::string& name) {
-    const char* ours = std::getenv(name.c_str());
+    const std::optional<std::string> ours = os::read_variable(name.c_str());
     const auto theirs = process.variables.find(name);
-    return theirs == process.variables.end() ? ours == nullptr
-                                             : ours != nullptr && theirs->second == ours;
+    return theirs == process.variables.end() ? !ours : ours == theirs->second;
   });
 }
 
@@ -228,7 +225,7 @@ bool is_interactive_shell(const Ancestor& process) {
 bool is_typed_into_srun(const std::vector<Ancestor>& ancestors) {
   if (!is_set("SLURM_PTY_PORT") || peek({"SLURM_PROCID"}) != 0) return false;
   const std::optional<int64_t> task = peek({"SLURM_TASK_PID"});
-  if (task == getpid()) return false;
+  if (task == os::process_id()) return false;
   for (const Ancestor& process : ancestors) {
     if (is_interactive_shell(process)) return true;
     if (task == process.pid) return false;

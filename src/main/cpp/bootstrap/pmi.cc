@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
-#include <filesystem>
 #include <map>
 #include <mutex>
 
@@ -49,19 +48,10 @@ class PmiConnection {
   net::Stream stream_;
 };
 
-bool is_connected_to(const Address& address) {
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-    const Address peer = Address::of_peer(std::stoi(entry.path().filename()));
-    if (peer.family() == address.family() && peer.to_string() == address.to_string()) return true;
-  }
-  return false;
-}
-
 PmiPlace ask(const std::string& port, int id) {
   const std::vector<Address> addresses = Address::resolve(os::Endpoint::parse(port));
   // Hydra keeps one connection for each rank, so ours would displace that of MPI_Init.
-  if (std::any_of(addresses.begin(), addresses.end(), is_connected_to)) {
+  if (std::any_of(addresses.begin(), addresses.end(), os::is_connected_to)) {
     fail(NCAST_INVALID_ARGUMENT, "MPI is using this rank's connection");
   }
   PmiConnection manager(addresses);

@@ -84,20 +84,20 @@ void Rendezvous::serve() {
 }
 
 void Rendezvous::step() {
-  std::vector<pollfd> events;
+  std::vector<os::Event> events;
   std::vector<std::pair<uint64_t, int>> speakers;
   Clock::time_point earliest = Clock::time_point::max();
   for (const auto& [world, gathering] : worlds_) {
     for (const auto& [rank, member] : gathering.members()) {
       // A socket is nearly always writable, so bytes that the stream holds are heard at once.
       events.push_back(member.stream.event());
-      if (member.stream.has_unread()) events.back().events |= POLLOUT;
+      if (member.stream.has_unread()) events.back().events |= os::kWritable;
       speakers.emplace_back(world, rank);
       earliest = std::min(earliest, gathering.deadline());
     }
   }
   events.push_back(waker_.event());
-  for (const pollfd& event : listener_.events()) events.push_back(event);
+  for (const os::Event& event : listener_.events()) events.push_back(event);
   Deadline{earliest}.nap(events.data(), events.size(), std::chrono::seconds(1));
 
   for (size_t i = 0; i < speakers.size(); ++i) {

@@ -82,7 +82,7 @@ Verdict await_verdict(net::Mesh& mesh, int32_t number, Agreement& agreement,
     if (now - start >= kTimeToReport) {
       for (const int rank : agreement.awaited()) control.keep(rank);
     }
-    pollfd event = control.news().event();
+    os::Event event = control.news().event();
     timeout.deadline.nap(&event, 1, kTimeToReport);
   }
 }

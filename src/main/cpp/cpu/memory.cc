@@ -1,23 +1,18 @@
 #include "cpu/memory.h"
 
-#include <malloc.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <cstring>
-#include <fstream>
 
 #include "base/error.h"
-#include "cpu/cgroup.h"
+#include "os/memory.h"
 
 namespace narrowcast::cpu {
 namespace {
 
+using os::kHugePage;
+
 constexpr int64_t kCacheLine = 64;
-constexpr int64_t kHugePage = 2 << 20;
 constexpr int64_t kSmallestMapping = 2 * kHugePage;
 
 // Large tensors start at different offsets into their first huge page. Otherwise the same element
@@ -33,29 +28,15 @@ std::atomic<int64_t> live_bytes{0};
 std::atomic<int64_t> bytes_since_look{0};
 std::atomic<uint32_t> mappings_made{0};
 
-int64_t memory_limit() {
-  const int64_t machine = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return std::min(machine, cgroup::memory_bytes().value_or(machine));
-}
-
-/// The process's resident memory, less the mapped files, which Linux can drop.
-int64_t process_bytes() {
-  int64_t mapped = 0;
-  int64_t resident = 0;
-  int64_t of_files = 0;
-  std::ifstream("/proc/self/statm") >> mapped >> resident >> of_files;
-  return (resident - of_files) * sysconf(_SC_PAGESIZE);
-}
-
 /// Tensors share the limit with the rest of the process, such as a JVM's heap, which would be
 /// killed before tensors alone reached it.
 bool process_has_room(int64_t bytes, int64_t limit) {
   if ((bytes_since_look += bytes) < kBytesBetweenLooks) return true;
   // For the bytes until the next look, and for page tables and the kernel's other needs.
   const int64_t usable = limit - kBytesBetweenLooks - limit / 64;
-  if (process_bytes() + bytes > usable) {
-    malloc_trim(0);  // Small tensors that were freed may still be resident.
-    if (process_bytes() + bytes > usable) return false;
+  if (os::resident_bytes().value_or(0) + bytes > usable) {
+    os::trim_heap();  // Small tensors that were freed may still be resident.
+    if (os::resident_bytes().value_or(0) + bytes > usable) return false;
   }
   bytes_since_look = 0;
   return true;
@@ -69,37 +50,33 @@ int64_t offset_in_huge_page(const void* data) {
 
 void* map_huge_pages(int64_t bytes) {
   const int64_t offset = mappings_made++ % kOffsets * kOffsetStep;
-  const int64_t length = round_up(offset + bytes, kHugePage);
-  void* mapped =
-      mmap(nullptr, length + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) return nullptr;
-  const int64_t lead = (kHugePage - offset_in_huge_page(mapped)) % kHugePage;
-  char* start = static_cast<char*>(mapped) + lead;
-  if (lead != 0) munmap(mapped, lead);
-  munmap(start + length, kHugePage - lead);
+  auto* start = static_cast<char*>(os::map_pages(round_up(offset + bytes, kHugePage)));
+  if (start == nullptr) return nullptr;
   // The last page stays small unless it is full, so that little is wasted.
-  madvise(start, (offset + bytes) / kHugePage * kHugePage, MADV_HUGEPAGE);
+  os::prefer_huge_pages(start, (offset + bytes) / kHugePage * kHugePage);
   return start + offset;
 }
 
 void* allocate_from_heap(int64_t bytes) {
-  void* data = std::aligned_alloc(kCacheLine, round_up(std::max<int64_t>(bytes, 1), kCacheLine));
+  void* data = os::allocate_aligned(kCacheLine, round_up(std::max<int64_t>(bytes, 1), kCacheLine));
   return data == nullptr ? nullptr : std::memset(data, 0, bytes);
 }
 
 }  // namespace
 
 void* allocate(int64_t bytes) {
-  static const int64_t limit = memory_limit();
+  static const int64_t limit = os::memory_limit();
   const int64_t live = live_bytes;
   void* data = nullptr;
   if (bytes <= limit - live && process_has_room(bytes, limit)) {
     data = bytes >= kSmallestMapping ? map_huge_pages(bytes) : allocate_from_heap(bytes);
   }
   if (data == nullptr) {
+    const std::optional<int64_t> resident = os::resident_bytes();
     fail(NCAST_OUT_OF_MEMORY, "too little memory for ", bytes,
-         " bytes on the cpu: open tensors hold ", live, " bytes, the process has ", process_bytes(),
-         " in use, and the machine or container has ", limit);
+         " bytes on the cpu: open tensors hold ", live, " bytes, ",
+         resident ? text("the process has ", *resident, " in use, ") : "",
+         "and the machine or container has ", limit);
   }
   live_bytes += bytes;
   return data;
@@ -107,9 +84,9 @@ void* allocate(int64_t bytes) {
 
 void release(void* data, int64_t bytes) {
   live_bytes -= bytes;
-  if (bytes < kSmallestMapping) return std::free(data);
+  if (bytes < kSmallestMapping) return os::free_aligned(data);
   const int64_t offset = offset_in_huge_page(data);
-  munmap(static_cast<char*>(data) - offset, round_up(offset + bytes, kHugePage));
+  os::unmap_pages(static_cast<char*>(data) - offset, round_up(offset + bytes, kHugePage));
 }
 
 }  // namespace narrowcast::cpu

@@ -1,8 +1,5 @@
 #include "cpu/threads.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -11,7 +8,7 @@
 #include <thread>
 
 #include "base/environment.h"
-#include "cpu/cgroup.h"
+#include "os/processor.h"
 
 namespace narrowcast::cpu {
 namespace {
@@ -63,7 +60,7 @@ class Pool {
   }
 
   void serve() {
-    pthread_setname_np(pthread_self(), "narrowcast");
+    os::name_thread("narrowcast");
     std::unique_lock lock(mutex_);
     const auto has_work = [&] { return job_ != nullptr && job_->next < job_->count; };
     while (job_posted_.wait_for(lock, kIdleTime, has_work)) {
@@ -86,12 +83,7 @@ class Pool {
 };
 
 int default_thread_count() {
-  int64_t count = kMostDefaultThreads;
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    count = std::min<int64_t>(count, CPU_COUNT(&allowed));
-  }
-  return static_cast<int>(std::min(count, cgroup::cores().value_or(count)));
+  return static_cast<int>(std::min<int64_t>(kMostDefaultThreads, os::usable_cores()));
 }
 
 }  // namespace

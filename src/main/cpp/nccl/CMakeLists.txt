@@ -3,7 +3,7 @@
 list(GET variants -1 variant)
 set(folder ${${variant}_folder}/nccl)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc ../base/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc ../base/*.cc ../os/linux/nccl_*.cc ../os/unix/system.cc)
 add_library(nccl_shim SHARED ${sources} ../format/format.cc)
 target_link_libraries(nccl_shim PRIVATE settings narrowcast_${variant})
 ship(nccl_shim nccl ${folder} ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -95,8 +95,8 @@ bool Connector::is_calling(int peer, Purpose purpose) const {
   });
 }
 
-std::vector<pollfd> Connector::events() const {
-  std::vector<pollfd> events = listener_.events();
+std::vector<os::Event> Connector::events() const {
+  std::vector<os::Event> events = listener_.events();
   for (const Call& call : calls_) {
     if (call.stream) events.push_back(call.stream.event());
     if (call.dialer) events.push_back(call.dialer->event());

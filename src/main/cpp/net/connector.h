@@ -68,7 +68,7 @@ class Connector {
   std::vector<Outcome> advance();
 
   /// What to wait for before advancing again; while it `is_calling`, for no longer than a nap.
-  std::vector<pollfd> events() const;
+  std::vector<os::Event> events() const;
   bool is_calling() const { return !calls_.empty(); }
 
  private:

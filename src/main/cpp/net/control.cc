@@ -109,14 +109,14 @@ void Control::serve() {
       fail(text(rank, " failed: ", error.what()));
     }
     // The cause may last, and the thread goes on only to tell callers of it.
-    pollfd event = work_.event();
+    os::Event event = work_.event();
     os::Deadline{Clock::now() + os::kNap}.nap(&event, 1);
     work_.reset();
   }
 }
 
 void Control::step() {
-  std::vector<pollfd> events;
+  std::vector<os::Event> events;
   Clock::duration longest = HostWatch::kPause;
   {
     const std::lock_guard lock(mutex_);
@@ -132,7 +132,7 @@ void Control::step() {
   }
   const size_t work = events.size();
   events.push_back(work_.event());
-  for (const pollfd& event : connector_.events()) events.push_back(event);
+  for (const os::Event& event : connector_.events()) events.push_back(event);
   os::Deadline{Clock::time_point::max()}.nap(events.data(), events.size(), longest);
   if (events[work].revents != 0) work_.reset();
   {

@@ -1,9 +1,9 @@
 #include "net/directory.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <map>
+
+#include "base/system.h"
 
 namespace narrowcast::net {
 namespace {
@@ -18,7 +18,7 @@ Contact new_contact(const Network& network) {
   contact.host_identity = sha256(os::host_identity() + ' ' + network.host_id);
   contact.socket_name = os::random_nonce();
   contact.secret = os::random_nonce();
-  contact.process = getpid();
+  contact.process = os::process_id();
   contact.transport = network.transport;
   return contact;
 }

@@ -1,13 +1,11 @@
 #include "net/handshake.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 
 #include "base/log.h"
 #include "net/checksums.h"
-#include "os/peer_user.h"
+#include "os/user.h"
 
 namespace narrowcast::net {
 
@@ -31,20 +29,10 @@ bool drop(const Stream& stream, const std::string& reason) {
   return false;
 }
 
-/// Anybody can prove an empty key, so then the two ends must have one user. Returns what is wrong
-/// with the other end, or nothing.
-std::string objection_to_user(const Descriptor& socket) {
-  const std::optional<uid_t> user = peer_user(socket);
-  if (user == geteuid()) return "";
-  if (user) return text("belongs to another user (uid ", *user, ", not ", geteuid(), ")");
-  return "belongs to no known user of this host";
-}
-
+/// Anybody can prove an empty key, so then the two ends must have one user.
 void require_same_user(const Descriptor& socket, const std::string& listener) {
-  const std::string objection = objection_to_user(socket);
+  const std::string objection = objection_to_peer(socket);
   if (objection.empty()) return;
-  pollfd hang_up{socket.get(), POLLRDHUP, 0};
-  if (poll(&hang_up, 1, 0) > 0) throw SystemError("", ECONNRESET);
   fail(NCAST_COLLECTIVE_FAILED, "what listens at ", listener, ' ', objection,
        ". Choose another port, or set NARROWCAST_TOKEN to the same secret on every rank");
 }
@@ -100,9 +88,7 @@ Stream Dialer::advance() {
   return {};
 }
 
-pollfd Dialer::event() const {
-  return connecting_ ? connecting_->event() : attempt_.stream.event();
-}
+Event Dialer::event() const { return connecting_ ? connecting_->event() : attempt_.stream.event(); }
 
 bool Dialer::connect() {
   if (attempt_.stream) return true;
@@ -172,7 +158,7 @@ Stream dial(const std::vector<Address>& addresses, const Credentials& credential
             const Deadline& deadline, const Dialer::Introduce& introduce) {
   for (Dialer dialer(addresses, credentials, introduce);;) {
     if (Stream stream = dialer.advance()) return stream;
-    pollfd event = dialer.event();
+    Event event = dialer.event();
     if (!deadline.nap(&event, 1) && deadline.has_passed()) throw SystemError("", ETIMEDOUT);
   }
 }
@@ -190,10 +176,10 @@ void Listener::close() {
   pending_.clear();
 }
 
-std::vector<pollfd> Listener::events() const {
-  std::vector<pollfd> events;
+std::vector<Event> Listener::events() const {
+  std::vector<Event> events;
   events.reserve(listeners_.size() + pending_.size());
-  for (const Descriptor& listener : listeners_) events.push_back({listener.get(), POLLIN, 0});
+  for (const Descriptor& listener : listeners_) events.push_back({listener.get(), kReadable, 0});
   for (const Pending& stranger : pending_) events.push_back(stranger.stream.event());
   return events;
 }
@@ -234,7 +220,12 @@ bool Listener::hear(Pending& stranger, std::vector<Accepted>& callers) const {
   if (stranger.received < sizeof hello) {
     return Clock::now() < stranger.deadline || drop(stream, "it stayed idle");
   }
-  std::string objection = credentials_.key.empty() ? objection_to_user(stream.socket()) : "";
+  std::string objection;
+  try {
+    if (credentials_.key.empty()) objection = objection_to_peer(stream.socket());
+  } catch (const SystemError&) {
+    return drop(stream, "it hung up");
+  }
   if (!same_digest(hello.key, sha256(credentials_.key))) objection = "has another token";
   if (!objection.empty()) {
     stream.send(bytes_of(kRefused));

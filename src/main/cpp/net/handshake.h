@@ -93,7 +93,7 @@ class Dialer {
   Stream advance();
 
   /// What to wait for, but no longer than a nap, before advancing again.
-  pollfd event() const;
+  os::Event event() const;
 
   /// Empty until the listener's kernel has taken the call.
   const os::Descriptor& socket() const { return attempt_.stream.socket(); }
@@ -156,7 +156,7 @@ class Listener {
   void close();
 
   /// What to wait for before calling `admit` again.
-  std::vector<pollfd> events() const;
+  std::vector<os::Event> events() const;
 
   /// Advances every handshake, drops those that fail or idle, and returns those that finished.
   std::vector<Accepted> admit();

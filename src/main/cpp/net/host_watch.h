@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "os/socket.h"
+#include "os/liveness.h"
 
 namespace narrowcast::net {
 

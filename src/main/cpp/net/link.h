@@ -1,11 +1,11 @@
 #pragma once
 
-#include <poll.h>
-
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+
+#include "os/event.h"
 
 namespace narrowcast::net {
 
@@ -79,7 +79,7 @@ class Link {
   virtual bool flush() = 0;
 
   /// Returns what to sleep on after a look in vain. Look once more before sleeping.
-  virtual pollfd prepare_to_sleep() = 0;
+  virtual os::Event prepare_to_sleep() = 0;
 
   /// Once this is not `kPresent`, a look that starts later finds all that will ever come.
   virtual Peer peer() const = 0;

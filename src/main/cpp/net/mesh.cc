@@ -1,8 +1,7 @@
 #include "net/mesh.h"
 
-#include <sched.h>
-
 #include <algorithm>
+#include <thread>
 
 namespace narrowcast::net {
 namespace {
@@ -86,7 +85,7 @@ void Mesh::watch(const std::vector<int>& peers, const Deadline& deadline) {
         fail(NCAST_COLLECTIVE_FAILED, "rank ", rank(), " timed out waiting for ",
              directory_.name_of(peer), " to connect");
       }
-      pollfd event = control_.news().event();
+      os::Event event = control_.news().event();
       if (deadline.nap(&event, 1)) control_.news().reset();
     }
   }
@@ -123,7 +122,7 @@ void Mesh::check_health() {
 void Mesh::await_bad_news() {
   for (const Deadline lag{Clock::now() + reason_lag(size())}; !lag.has_passed();) {
     check_health();
-    pollfd event = control_.news().event();
+    os::Event event = control_.news().event();
     if (lag.nap(&event, 1)) control_.news().reset();
   }
 }
@@ -137,7 +136,7 @@ void Mesh::wait_slowly(const std::function<bool()>& is_ready) {
 
 bool Mesh::yield_until(const std::function<bool()>& is_ready, Clock::time_point start) {
   for (Clock::time_point now = start; now >= next_yield_ && now - start < kYieldTime;) {
-    sched_yield();
+    std::this_thread::yield();
     const Clock::time_point before = std::exchange(now, Clock::now());
     const bool has_lost_slice = now - before > kLostSliceYield;
     if (has_lost_slice) next_yield_ = now + kYieldPause;
@@ -162,7 +161,7 @@ void Mesh::sleep_until(const std::function<bool()>& is_ready, Clock::time_point 
   while (!look(is_ready)) {
     const std::vector<Stall> stalls = stalls_;
     const std::optional<Wait> theirs = is_long ? control_.wait_of_awaited() : std::nullopt;
-    std::vector<pollfd> events = {control_.news().event()};
+    std::vector<os::Event> events = {control_.news().event()};
     int lost = kNobody;
     for (const Stall& stall : stalls) {
       if (Link* link = links_[stall.peer]) events.push_back(link->prepare_to_sleep());
@@ -185,7 +184,7 @@ void Mesh::sleep_until(const std::function<bool()>& is_ready, Clock::time_point 
       is_long = true;
       if (is_same && theirs) compare(tag, awaited.peer, *theirs);
       // The awaited link's event is the last.
-      const bool is_starved = (events.back().events & POLLIN) != 0;
+      const bool is_starved = (events.back().events & os::kReadable) != 0;
       if (overdue.look(links_[awaited.peer], is_starved, control_.bytes_written_by_awaited(), now) >
           directory_.network().host_timeout) {
         fail_for_damage(awaited.peer);
@@ -270,7 +269,7 @@ void Mesh::fail_for_loss(int peer) {
   // The cause follows the news of a cut.
   while ((presence == Presence::kPresent || presence == Presence::kCutOff) &&
          !control_.has_failed() && !lag.has_passed()) {
-    pollfd event = control_.news().event();
+    os::Event event = control_.news().event();
     if (lag.nap(&event, 1)) control_.news().reset();
     presence = control_.presence(peer);
   }

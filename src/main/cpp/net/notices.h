@@ -76,7 +76,7 @@ class NoticeStream {
   const os::Descriptor& socket() const { return stream_.socket(); }
   bool has_ended() const { return has_ended_; }
   bool is_damaged() const { return stream_.is_damaged(); }
-  pollfd event() const { return stream_.event(); }
+  os::Event event() const { return stream_.event(); }
 
   /// Since when a record has been waiting for its end, which a damaged size puts off for ever.
   os::Clock::time_point stuck_since() const { return stuck_since_; }

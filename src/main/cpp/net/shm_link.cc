@@ -142,13 +142,13 @@ class ShmLink final : public Link {
     return backlog_.empty();
   }
 
-  pollfd prepare_to_sleep() override {
+  os::Event prepare_to_sleep() override {
     std::array<char, 64> wakes;
     if (!os::read_some(socket_, {wakes.data(), wakes.size()})) {
       peer_ = theirs_.has_closed.load(std::memory_order_acquire) != 0 ? Peer::kClosed : Peer::kLost;
     }
     theirs_.is_other_asleep.exchange(1, std::memory_order_acq_rel);
-    return {socket_.get(), POLLIN, 0};
+    return {socket_.get(), os::kReadable, 0};
   }
 
   Peer peer() const override { return peer_; }

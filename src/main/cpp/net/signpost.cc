@@ -23,7 +23,7 @@ void Signpost::serve() {
     try {
       std::unique_lock lock(mutex_);
       for (Accepted& caller : listener_.admit()) turn_away(std::move(caller), epoch_, notices_);
-      std::vector<pollfd> events = listener_.events();
+      std::vector<os::Event> events = listener_.events();
       lock.unlock();
       events.push_back(waker_.event());
       never.nap(events.data(), events.size(), std::chrono::seconds(10));

@@ -104,7 +104,7 @@ std::optional<size_t> Stream::read_from_socket(os::Bytes first, os::Bytes second
 
 void Stream::write_all(std::string_view bytes, const os::Deadline& deadline) {
   for (send(bytes); has_unsent();) {
-    deadline.await(socket_, POLLOUT);
+    deadline.await(socket_, os::kWritable);
     if (!flush()) throw os::SystemError("", ECONNRESET);
   }
 }
@@ -115,7 +115,7 @@ void Stream::read_all(os::Bytes target, const os::Deadline& deadline) {
     if (!got) throw os::SystemError("", is_damaged_ ? EBADMSG : ECONNRESET);
     target = target.after(*got);
     try {
-      if (*got == 0) deadline.await(socket_, POLLIN);
+      if (*got == 0) deadline.await(socket_, os::kReadable);
     } catch (const os::SystemError&) {
       // A record has begun, and its end has not come.
       if (has_unread()) throw os::SystemError("", EBADMSG);

@@ -49,8 +49,9 @@ class Stream {
   bool is_damaged() const { return is_damaged_; }
 
   /// For bytes to read, and for room for any that are unsent.
-  pollfd event() const {
-    return {socket_.get(), static_cast<short>(POLLIN | (has_unsent() ? POLLOUT : 0)), 0};
+  os::Event event() const {
+    return {socket_.get(), static_cast<short>(os::kReadable | (has_unsent() ? os::kWritable : 0)),
+            0};
   }
 
   // These throw `SystemError`: EBADMSG for damage, ECONNRESET at the stream's end, or ETIMEDOUT.

@@ -95,8 +95,8 @@ class TcpLink final : public Link {
     return !has_unsent();
   }
 
-  pollfd prepare_to_sleep() override {
-    const int events = (is_starved_ ? POLLIN : 0) | (has_unsent() ? POLLOUT : 0);
+  os::Event prepare_to_sleep() override {
+    const int events = (is_starved_ ? os::kReadable : 0) | (has_unsent() ? os::kWritable : 0);
     return {stream_.socket().get(), static_cast<short>(events), 0};
   }
 

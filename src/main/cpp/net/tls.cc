@@ -5,40 +5,11 @@
 
 #include <algorithm>
 
-#include "base/error.h"
+#include "os/linux/openssl.h"
 
 namespace narrowcast::net {
-namespace {
 
-void require(bool has_succeeded, const char* action) {
-  if (has_succeeded) return;
-  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
-  ERR_clear_error();
-  fail(NCAST_INTERNAL_ERROR, "OpenSSL cannot ", action, ": ",
-       reason != nullptr ? reason : "it gives no reason");
-}
-
-/// This copy of OpenSSL is ours alone, so the machine's openssl.cnf is not meant for it. Nor may it
-/// clean up at exit, since our threads may still run.
-void start_openssl() {
-  require(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, nullptr) == 1,
-          "start");
-}
-
-}  // namespace
-
-Digest sha256(std::string_view message) {
-  start_openssl();
-  Digest digest{};
-  require(SHA256(reinterpret_cast<const uint8_t*>(message.data()), message.size(), digest.data()) !=
-              nullptr,
-          "hash");
-  return digest;
-}
-
-bool same_digest(const Digest& a, const Digest& b) {
-  return CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
-}
+using os::openssl::require;
 
 struct Tls::Library {
   static const Library& get() {
@@ -47,7 +18,7 @@ struct Tls::Library {
   }
 
   Library() {
-    start_openssl();
+    os::openssl::start();
     require(OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr) == 1, "start");
     context = SSL_CTX_new(TLS_method());
     queues = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "narrowcast");

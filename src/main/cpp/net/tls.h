@@ -3,21 +3,16 @@
 #include <array>
 #include <cstdint>
 #include <memory>
-#include <string_view>
 
 #include "net/records.h"
+#include "os/digest.h"
 
 struct ssl_st;
 
-/// All that Narrowcast takes from OpenSSL.
 namespace narrowcast::net {
 
-using Digest = std::array<uint8_t, 32>;
-
-Digest sha256(std::string_view message);
-
-/// Takes the same time wherever the digests differ.
-bool same_digest(const Digest& a, const Digest& b);
+using os::Digest;
+using os::sha256;
 
 /// One end of a TLS 1.3 connection whose only credential is a key that both ends know. An X25519
 /// exchange goes with it, so someone who learns the key later cannot read a recording.

@@ -1,10 +1,5 @@
 #include "os/address.h"
 
-#include <arpa/inet.h>
-#include <netdb.h>
-#include <netinet/in.h>
-#include <sys/un.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -12,11 +7,13 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "os/system_sockets.h"
 
 namespace narrowcast::os {
 namespace {
 
-constexpr size_t kAbstractNameOffset = offsetof(sockaddr_un, sun_path) + 1;
+constexpr size_t kPathOffset = offsetof(sockaddr_un, sun_path);
+constexpr int kLoopbackNet = 127;
 
 std::string without_brackets(const std::string& host) {
   const bool has_brackets = host.size() > 2 && host.front() == '[' && host.back() == ']';
@@ -51,14 +48,16 @@ std::string Endpoint::to_string() const {
   return bare.find(':') == std::string::npos ? text(bare, ':', port) : text('[', bare, "]:", port);
 }
 
+Address::Address(const void* raw, size_t length) : length_(static_cast<int>(length)) {
+  static_assert(sizeof storage_ == sizeof(sockaddr_storage));
+  std::memcpy(storage_.data(), raw, length);
+}
+
 Address Address::abstract(const std::string& name) {
   sockaddr_un raw{};
   raw.sun_family = AF_UNIX;
-  const size_t length = name.copy(raw.sun_path + 1, sizeof raw.sun_path - 1);
-  Address address;
-  std::memcpy(&address.storage_, &raw, sizeof raw);
-  address.length_ = static_cast<socklen_t>(kAbstractNameOffset + length);
-  return address;
+  const size_t length = socket_path(name).copy(raw.sun_path, sizeof raw.sun_path);
+  return {&raw, kPathOffset + length};
 }
 
 std::vector<Address> Address::resolve(const Endpoint& endpoint) {
@@ -73,32 +72,36 @@ std::vector<Address> Address::resolve(const Endpoint& endpoint) {
   }
   std::vector<Address> addresses;
   for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
-    Address& address = addresses.emplace_back();
-    std::memcpy(&address.storage_, entry->ai_addr, entry->ai_addrlen);
-    address.length_ = entry->ai_addrlen;
+    addresses.push_back({entry->ai_addr, entry->ai_addrlen});
   }
   freeaddrinfo(found);
   return addresses;
 }
 
 Address Address::of_socket(int socket) {
-  Address address;
-  getsockname(socket, reinterpret_cast<sockaddr*>(&address.storage_), &address.length_);
-  return address;
+  sockaddr_storage raw{};
+  socklen_t length = sizeof raw;
+  getsockname(socket, reinterpret_cast<sockaddr*>(&raw), &length);
+  return {&raw, static_cast<size_t>(length)};
 }
 
 Address Address::of_peer(int socket) {
-  Address address;
-  getpeername(socket, reinterpret_cast<sockaddr*>(&address.storage_), &address.length_);
-  return address;
+  sockaddr_storage raw{};
+  socklen_t length = sizeof raw;
+  getpeername(socket, reinterpret_cast<sockaddr*>(&raw), &length);
+  return {&raw, static_cast<size_t>(length)};
 }
 
+int Address::family() const { return raw()->sa_family; }
+
+bool Address::is_abstract() const { return family() == AF_UNIX; }
+
 bool Address::is_loopback() const {
-  if (family() == AF_INET) return ntohl(as<sockaddr_in>().sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+  if (family() == AF_INET) return ntohl(as<sockaddr_in>().sin_addr.s_addr) >> 24 == kLoopbackNet;
   if (family() != AF_INET6) return false;
   const in6_addr& host = as<sockaddr_in6>().sin6_addr;
   return IN6_IS_ADDR_LOOPBACK(&host) ||
-         (IN6_IS_ADDR_V4MAPPED(&host) && host.s6_addr[12] == IN_LOOPBACKNET);
+         (IN6_IS_ADDR_V4MAPPED(&host) && host.s6_addr[12] == kLoopbackNet);
 }
 
 bool Address::is_wildcard() const {
@@ -119,8 +122,9 @@ Endpoint Address::endpoint() const {
 
 std::string Address::to_string() const {
   if (!is_abstract()) return endpoint().to_string();
-  const size_t length = std::max<size_t>(length_, kAbstractNameOffset) - kAbstractNameOffset;
-  return '@' + std::string(as<sockaddr_un>().sun_path + 1, length);
+  const std::string path(as<sockaddr_un>().sun_path,
+                         std::max<size_t>(length_, kPathOffset + 1) - kPathOffset);
+  return path.front() == 0 ? '@' + path.substr(1) : path.substr(0, path.find('\0'));
 }
 
 }  // namespace narrowcast::os

@@ -1,9 +1,11 @@
 #pragma once
 
-#include <sys/socket.h>
-
+#include <array>
+#include <cstddef>
 #include <string>
 #include <vector>
+
+struct sockaddr;
 
 namespace narrowcast::os {
 
@@ -21,9 +23,12 @@ struct Endpoint {
   std::string to_string() const;
 };
 
-/// Where a socket is: IPv4, IPv6, or a name in Linux's abstract namespace, which needs no file.
+/// Where a socket is: IPv4, IPv6, or an abstract name. Such a name is known on this host alone, and
+/// ends with its listener. A connection to it has one user at both ends, and can carry segments.
 class Address {
  public:
+  Address() = default;
+
   static Address abstract(const std::string& name);
 
   /// Returns at least one address, or throws NCAST_COLLECTIVE_FAILED.
@@ -32,7 +37,7 @@ class Address {
   static Address of_socket(int socket);
   static Address of_peer(int socket);
 
-  bool is_abstract() const { return family() == AF_UNIX; }
+  bool is_abstract() const;
   bool is_loopback() const;
   bool is_wildcard() const;
 
@@ -45,18 +50,21 @@ class Address {
   Endpoint endpoint() const;
   std::string to_string() const;
 
-  int family() const { return storage_.ss_family; }
-  const sockaddr* raw() const { return reinterpret_cast<const sockaddr*>(&storage_); }
-  socklen_t length() const { return length_; }
+  int family() const;
+  const sockaddr* raw() const { return reinterpret_cast<const sockaddr*>(storage_.data()); }
+  int length() const { return length_; }
 
  private:
+  Address(const void* raw, size_t length);
+
   template <class Raw>
   const Raw& as() const {
-    return reinterpret_cast<const Raw&>(storage_);
+    return *reinterpret_cast<const Raw*>(storage_.data());
   }
 
-  sockaddr_storage storage_{};
-  socklen_t length_ = sizeof storage_;
+  /// A `sockaddr_storage`.
+  alignas(8) std::array<std::byte, 128> storage_{};
+  int length_ = 0;
 };
 
 }  // namespace narrowcast::os

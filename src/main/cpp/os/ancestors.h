@@ -6,7 +6,7 @@
 
 namespace narrowcast::os {
 
-/// A process above this one, as /proc shows it.
+/// A process above this one, as far as the system shows it.
 struct Ancestor {
   int pid = 0;
   /// With the pid, this tells the process from all others since the boot.

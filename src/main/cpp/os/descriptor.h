@@ -1,14 +1,15 @@
 #pragma once
 
-#include <poll.h>
-
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "base/error.h"
+#include "os/event.h"
 
 /// Descriptors, and waits on them that always end.
 namespace narrowcast::os {
@@ -24,7 +25,13 @@ inline constexpr std::chrono::seconds kLongestTimeout{1'000'000'000};
 /// "30 s" or "0.25 s".
 std::string in_seconds(Clock::duration duration);
 
-/// A failed system call.
+/// The text of an `errno` value.
+std::string describe_error(int code);
+
+/// How many descriptors this process may hold, unless only memory limits them.
+std::optional<int64_t> descriptor_limit();
+
+/// A failed system call. Its code is an `errno` value on every system.
 class SystemError : public Error {
  public:
   SystemError(const std::string& action, int code);
@@ -38,33 +45,40 @@ class SystemError : public Error {
   int code_;
 };
 
-/// Owns a file descriptor.
+/// Owns a socket, or a segment of shared memory.
 class Descriptor {
  public:
+  using Close = std::function<void(int number)>;
+
   Descriptor() = default;
 
   /// Takes what a system call returned, and throws its error if that is negative.
   Descriptor(int result, const char* action);
 
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor(Descriptor&& other) noexcept
+      : number_(std::exchange(other.number_, -1)), close_(std::move(other.close_)) {}
   Descriptor& operator=(Descriptor&& other) noexcept;
   ~Descriptor();
 
   int get() const { return number_; }
   explicit operator bool() const { return number_ >= 0; }
 
+  /// For one that the system's usual call does not close, or that has more to clean up.
+  void close_with(Close close) { close_ = std::move(close); }
+
  private:
   int number_ = -1;
+  Close close_;
 };
 
-/// Ends another thread's `poll`.
+/// Ends another thread's wait.
 class Waker {
  public:
   Waker();
 
   void wake() const;
   void reset() const;
-  pollfd event() const { return {event_.get(), POLLIN, 0}; }
+  Event event() const { return {event_.get(), kReadable, 0}; }
 
  private:
   Descriptor event_;
@@ -79,7 +93,7 @@ struct Deadline {
   bool has_passed() const { return Clock::now() >= time; }
 
   /// Sleeps until one of the events, but no longer than `longest`. Returns whether one came.
-  bool nap(pollfd* events, size_t count, Clock::duration longest = kNap) const;
+  bool nap(Event* events, size_t count, Clock::duration longest = kNap) const;
 
   /// Sleeps until the event, or throws ETIMEDOUT.
   void await(const Descriptor& socket, short event) const;

@@ -1,11 +1,10 @@
 #include "os/finish_hook.h"
 
-#include <unistd.h>
-
 #include <atomic>
-#include <cstdlib>
 #include <mutex>
 #include <set>
+
+#include "base/system.h"
 
 namespace narrowcast::os {
 namespace {
@@ -14,7 +13,7 @@ struct Hooks {
   std::mutex mutex;
   std::set<const FinishHook*> all;
   /// Lets a forked child leave the mutex alone, which a thread that it lacks may hold.
-  std::atomic<pid_t> latest_process{0};
+  std::atomic<int> latest_process{0};
 };
 
 /// Never destroyed, since other threads may open and close communicators during the exit.
@@ -26,9 +25,9 @@ Hooks& hooks() {
 }  // namespace
 
 FinishHook::FinishHook(std::function<void()> action)
-    : action_(std::move(action)), process_(getpid()) {
+    : action_(std::move(action)), process_(process_id()) {
   const std::lock_guard lock(hooks().mutex);
-  if (hooks().latest_process.exchange(process_) == 0) on_exit(run_all, nullptr);
+  if (hooks().latest_process.exchange(process_) == 0) watch_exit();
   hooks().all.insert(this);
 }
 
@@ -37,12 +36,13 @@ FinishHook::~FinishHook() {
   hooks().all.erase(this);
 }
 
-void FinishHook::run_all(int status, void* /*unused*/) {
-  if (status != 0 || hooks().latest_process != getpid()) return;
+bool FinishHook::run_all() {
+  if (hooks().latest_process != process_id()) return false;
   const std::lock_guard lock(hooks().mutex);
   for (const FinishHook* hook : hooks().all) {
-    if (hook->process_ == getpid()) hook->action_();
+    if (hook->process_ == process_id()) hook->action_();
   }
+  return !hooks().all.empty();
 }
 
 }  // namespace narrowcast::os

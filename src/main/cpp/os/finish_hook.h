@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <functional>
 
 namespace narrowcast::os {
@@ -18,10 +16,14 @@ class FinishHook {
   ~FinishHook();
 
  private:
-  static void run_all(int status, void* unused);
+  /// Has the system call `run_all` at such an exit. Each system defines it.
+  static void watch_exit();
+
+  /// Returns whether there was any.
+  static bool run_all();
 
   std::function<void()> action_;
-  pid_t process_;
+  int process_;
 };
 
 }  // namespace narrowcast::os

@@ -1,18 +1,16 @@
 #pragma once
 
-#if defined(__aarch64__)
-#include <sys/auxv.h>
-#endif
+#include <cstdint>
 
 namespace narrowcast::os {
 
+/// How many cores this process may keep busy.
+int64_t usable_cores();
+
+/// Names the calling thread for debuggers, where the system has a way.
+void name_thread(const char* name);
+
 /// On Arm, only the operating system may ask the processor.
-inline bool has_crc32c_instruction() {
-#if defined(__aarch64__)
-  return (getauxval(AT_HWCAP) & HWCAP_CRC32) != 0;
-#else
-  return __builtin_cpu_supports("sse4.2");
-#endif
-}
+bool has_crc32c_instruction();
 
 }  // namespace narrowcast::os

@@ -24,17 +24,6 @@ Descriptor listen_at(const Address& address);
 /// Returns the next waiting connection, or an empty descriptor.
 Descriptor accept_from(const Descriptor& listener);
 
-/// Has the kernel ask the other end of an idle TCP connection for a sign of life at this interval.
-/// That end's kernel answers, however busy its process is.
-void keep_probing(const Descriptor& socket, std::chrono::seconds interval);
-
-/// How long ago the other end of a TCP connection last acknowledged anything.
-Clock::duration silence_of(const Descriptor& socket);
-
-/// Whether the other end of a TCP connection has closed it. A reset, which anything on the way may
-/// send, does not count.
-bool was_closed_in_order(const Descriptor& socket);
-
 /// A connection to the first of some addresses that answers, while it is being made.
 class Connecting {
  public:
@@ -45,7 +34,7 @@ class Connecting {
   Descriptor advance();
 
   /// What to wait for, but no longer than a nap, before advancing again.
-  pollfd event() const { return {socket_.get(), POLLOUT, 0}; }
+  Event event() const { return {socket_.get(), kWritable, 0}; }
 
  private:
   bool is_connected();
@@ -57,6 +46,9 @@ class Connecting {
 };
 
 Descriptor connect_to_any(const std::vector<Address>& addresses, const Deadline& deadline);
+
+/// Whether any socket of this process, ours or not, is connected there.
+bool is_connected_to(const Address& address);
 
 struct Bytes {
   void* data = nullptr;
@@ -79,7 +71,7 @@ std::optional<size_t> read_some(const Descriptor& socket, Bytes first, Bytes sec
 /// For a few bytes, which an idle socket always has room for. Returns whether all went.
 bool write_at_once(const Descriptor& socket, std::string_view bytes);
 
-/// Sends one byte over a Unix socket, and an open file with it.
+/// Sends one byte over a connection to an abstract name, and a segment with it.
 bool write_with_file(const Descriptor& socket, char byte, const Descriptor& file);
 
 /// Returns that byte once it is here, and leaves any file in `file`. Throws if the stream ends.

@@ -166,7 +166,7 @@ TEST(Launchers, AProcessManagerAtAPortIsAskedOnceAndNotBehindMpisBack) {
   const std::string port = "PMI_PORT=" + Address::of_socket(listener.get()).to_string();
   const std::string expected = "cmd=initack pmiid=2\ncmd=finalize\n";
   auto heard = std::async(std::launch::async, [&] {
-    deadline.await(listener, POLLIN);
+    deadline.await(listener, kReadable);
     net::Stream rank(accept_from(listener));
     const std::string answers =
         "cmd=initack\ncmd=set size=5\ncmd=set rank=2\ncmd=set debug=0\ncmd=finalize_ack\n";

@@ -30,7 +30,7 @@ class Handshake : public testing::Test {
   Accepted await_caller(Listener& listener) const {
     std::vector<Accepted> callers;
     while (callers.empty() && !deadline.has_passed()) {
-      std::vector<pollfd> events = listener.events();
+      std::vector<Event> events = listener.events();
       deadline.nap(events.data(), events.size());
       callers = listener.admit();
     }
@@ -43,7 +43,7 @@ class Handshake : public testing::Test {
     auto caller = std::async(std::launch::async, [&] {
       return error_of([&] { dial_as(0, Address::of_socket(listener.get()), {"key"}); });
     });
-    deadline.await(listener, POLLIN);
+    deadline.await(listener, kReadable);
     Stream stream(accept_from(listener));
     stream.write_all(bytes, deadline);
     return caller.get();

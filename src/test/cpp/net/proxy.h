@@ -49,7 +49,7 @@ class Proxy {
     const os::Deadline deadline{os::Clock::now() + std::chrono::minutes(1)};
     std::list<Connection> connections;
     for (int calls = 0; !is_closing_;) {
-      std::vector<pollfd> events = {{listener_.get(), POLLIN, 0}};
+      std::vector<os::Event> events = {{listener_.get(), os::kReadable, 0}};
       for (const Connection& connection : connections) {
         for (const Stream& end : connection.ends) events.push_back(end.event());
       }

@@ -18,6 +18,17 @@ class LayersIT {
   private static final Path SOURCES = Path.of("src/main/cpp");
   private static final Pattern CODE = Pattern.compile("`(\\w+)`");
   private static final Pattern INCLUDE = Pattern.compile("(?m)^\\s*#\\s*include \"(.+?)\"");
+  private static final Pattern C_HEADER = Pattern.compile("(?m)^\\s*#\\s*include <(.+?\\.h)>");
+
+  /** C's own headers, the compiler's, and those of libraries. */
+  private static final String PORTABLE_HEADER =
+      "(limits|std(bool|def|int)|cpuid|\\w+intrin|arm_acle|jni|(hwy|openssl)/\\w+)\\.h";
+
+  /** What the headers of {@code os} and of the standard library let through on Linux. */
+  private static final Pattern SYSTEM_NAME =
+      Pattern.compile("\\b(poll(fd)?|POLL[A-Z]+|errno|get(pid|env)|ssize_t|_WIN32|__APPLE__|__linux__)\\b");
+
+  private static final List<String> KNOW_THE_SYSTEM = List.of("os", "nccl", "cuda", "exec/cuda");
 
   record Layer(List<String> folders, List<String> mayInclude) {}
 
@@ -58,6 +69,18 @@ class LayersIT {
     for (Path file : filesOf(layer)) {
       for (String header : find(INCLUDE, Files.readString(file))) {
         assertThat(folderOf(locate(header, file))).as("%s includes %s", file, header).isIn(allowed);
+      }
+    }
+  }
+
+  @ParameterizedTest
+  @MethodSource("layers")
+  void portableFilesKnowNoOperatingSystem(Layer layer) throws IOException {
+    for (Path file : filesOf(layer)) {
+      if (KNOW_THE_SYSTEM.stream().map(SOURCES::resolve).noneMatch(file::startsWith)) {
+        String code = Files.readString(file).replaceAll("//.*", "");
+        assertThat(find(C_HEADER, code)).as("%s", file).allMatch(name -> name.matches(PORTABLE_HEADER));
+        assertThat(find(SYSTEM_NAME, code)).as("%s", file).isEmpty();
       }
     }
   }

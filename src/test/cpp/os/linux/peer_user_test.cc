@@ -1,4 +1,4 @@
-#include "os/peer_user.h"
+#include "os/linux/peer_user.h"
 
 #include <gtest/gtest.h>
 #include <sys/syscall.h>
@@ -30,7 +30,7 @@ TEST(PeerUser, IsKnownAtBothEndsUntilOneHangsUp) {
     } catch (const SystemError& error) {
       GTEST_SKIP() << "this machine has no IPv6: " << error.what();
     }
-    a_minute().await(listener, POLLIN);
+    a_minute().await(listener, kReadable);
     const Descriptor accepted = accept_from(listener);
     EXPECT_EQ(peer_user(caller), geteuid());
     EXPECT_EQ(peer_user(accepted), geteuid());
@@ -64,7 +64,7 @@ class TwoUsers : public testing::Test {
       address.set_value(listener.listen(Address::resolve({"127.0.0.1", 0}).front(), !key.empty()));
       size_t count = 0;
       while (!is_over) {
-        std::vector<pollfd> events = listener.events();
+        std::vector<Event> events = listener.events();
         a_minute().nap(events.data(), events.size());
         count += listener.admit().size();
       }

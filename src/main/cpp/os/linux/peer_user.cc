@@ -1,14 +1,17 @@
-#include "os/peer_user.h"
+#include "os/linux/peer_user.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <cstdio>
 #include <fstream>
 #include <sstream>
 
 #include "os/address.h"
+#include "os/user.h"
 
 namespace narrowcast::os {
 namespace {
@@ -74,6 +77,14 @@ std::optional<uid_t> peer_user(const Descriptor& socket) {
   socklen_t length = sizeof peer;
   if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0) return {};
   return peer.uid;
+}
+
+std::string objection_to_peer(const Descriptor& socket) {
+  const std::optional<uid_t> user = peer_user(socket);
+  if (user == geteuid()) return "";
+  if (has_come({socket.get(), POLLRDHUP, 0})) throw SystemError("", ECONNRESET);
+  if (user) return text("belongs to another user (uid ", *user, ", not ", geteuid(), ")");
+  return "belongs to no known user of this host";
 }
 
 }  // namespace narrowcast::os

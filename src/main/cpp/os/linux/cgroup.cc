@@ -1,10 +1,10 @@
-#include "cpu/cgroup.h"
+#include "os/linux/cgroup.h"
 
 #include <fstream>
 #include <sstream>
 #include <vector>
 
-namespace narrowcast::cpu::cgroup {
+namespace narrowcast::os::cgroup {
 namespace {
 
 bool lists(const std::string& commas, const std::string& item) {
@@ -106,4 +106,4 @@ std::optional<int64_t> cores(const std::string& root) {
   });
 }
 
-}  // namespace narrowcast::cpu::cgroup
+}  // namespace narrowcast::os::cgroup

@@ -1,4 +1,4 @@
-#include "cpu/cgroup.h"
+#include "os/linux/cgroup.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
-namespace narrowcast::cpu {
+namespace narrowcast::os {
 namespace {
 
 /// A made-up /proc and /sys in a temporary folder.
@@ -79,4 +79,4 @@ TEST_F(Cgroup, Version1FindsEachControllersOwnGroupBelowAMountedSubtree) {
 }
 
 }  // namespace
-}  // namespace narrowcast::cpu
+}  // namespace narrowcast::os

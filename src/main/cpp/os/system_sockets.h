@@ -1,0 +1,36 @@
+#pragma once
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <string>
+
+#include "os/address.h"
+#include "os/descriptor.h"
+
+/// What the common files of `os` need from each system's own. No other folder includes this.
+namespace narrowcast::os {
+
+/// The `errno` value for this thread's latest failed call.
+int last_error();
+
+void close_descriptor(int number);
+
+/// What a `sockaddr_un` holds for an abstract name.
+std::string socket_path(const std::string& name);
+
+/// Returns a socket whose connection is under way, or throws why there can be none.
+Descriptor start_connecting(const Address& address);
+
+/// Call it once that socket is writable. Throws if the connection failed.
+void finish_connecting(const Descriptor& socket, const Address& address);
+
+inline void set_option(const Descriptor& socket, int level, int option, int value) {
+  setsockopt(socket.get(), level, option, reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+}  // namespace narrowcast::os
