@@ -38,6 +38,7 @@
     -Dwerror=-g              lists every warning, where -Werror stops at the first file with one
     -DcpuOnly                skips the GPU jars, as does having no nvcc under -Dcuda.home
     -Dcuda.architectures=... lists the GPUs to compile for, as CMAKE_CUDA_ARCHITECTURES does
+    -Dnarrowcast.posix       with -DcpuOnly, runs on the code that macOS has for sockets, memory and the like
     -Parm64                  cross-compiles the linux-arm64 jar too, with -Darm64.compiler
     -Prelease                adds source and Javadoc jars, and code for sm_75 to sm_100
   -->
@@ -54,6 +55,7 @@
     <cuda.home>/usr/local/cuda</cuda.home>
     <cuda.architectures>75-virtual;89-virtual;90-real</cuda.architectures>
     <narrowcast.cuda>OFF</narrowcast.cuda>
+    <narrowcast.posix>false</narrowcast.posix>
     <narrowcast.gpu.phase>none</narrowcast.gpu.phase>
     <narrowcast.host>linux-x86_64</narrowcast.host>
     <!-- The fullest platform artifact of this build, for the modules that run on it. -->

@@ -173,6 +173,7 @@
                 <argument>${project.basedir}/../cppbuild.sh</argument>
                 <argument>-DJAVA_HOME=${java.home}</argument>
                 <argument>-DNARROWCAST_JNI_SOURCES=${generated.jni}</argument>
+                <argument>-DNARROWCAST_POSIX=${narrowcast.posix}</argument>
                 <argument>-DNARROWCAST_CUDA=${narrowcast.cuda}</argument>
                 <argument>-DCMAKE_CUDA_COMPILER=${cuda.home}/bin/nvcc</argument>
                 <argument>-DCMAKE_CUDA_ARCHITECTURES=${cuda.architectures}</argument>
@@ -188,6 +189,9 @@
           <additionalClasspathElements>
             <element>${native.libraries}</element>
           </additionalClasspathElements>
+          <systemPropertyVariables>
+            <narrowcast.posix>${narrowcast.posix}</narrowcast.posix>
+          </systemPropertyVariables>
         </configuration>
       </plugin>
       <plugin>

@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(narrowcast LANGUAGES CXX)
 
 option(NARROWCAST_CUDA "Build the GPU library too" OFF)
+option(NARROWCAST_POSIX "On Linux, use the code that macOS does, to test it" OFF)
 option(NARROWCAST_TESTS "Build the native tests, which need GoogleTest" OFF)
 option(NARROWCAST_FUZZERS "Build the fuzzers, which need clang" OFF)
 set(NARROWCAST_JNI_SOURCES "" CACHE PATH "The folder of JavaCPP's generated glue, if it is wanted")
@@ -12,22 +13,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
-set(CMAKE_INSTALL_RPATH "$ORIGIN")
 
-find_package(Threads REQUIRED)
+include(os/system.cmake)
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
-# Some distributions have no archive. A build there runs only where their OpenSSL is installed.
-find_library(OPENSSL_ARCHIVE libssl.a)
-if(OPENSSL_ARCHIVE)
-  set(OPENSSL_USE_STATIC_LIBS ON)
-endif()
-find_package(OpenSSL 3.0 REQUIRED)
-
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set(platform linux-arm64)
-else()
-  set(platform linux-x86_64)
-endif()
 
 # Same bits everywhere: no product may fuse with a sum. Nothing reads the floating-point exception
 # flags, and saying so lets loops that select between values vectorize.
@@ -35,16 +23,17 @@ add_library(settings INTERFACE)
 target_include_directories(settings INTERFACE . include)
 target_compile_options(settings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Werror;-ffp-contract=off;-fno-trapping-math>"
-  "$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition;-ffunction-sections>")
-target_link_libraries(settings INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+  "$<$<COMPILE_LANGUAGE:CXX>:${system_options};-ffunction-sections>")
+target_link_libraries(settings INTERFACE ${system_libraries})
 
 # Each folder's own files; cpu/target, cuda and exec/cuda are added below.
-set(folders abi backend base bootstrap codec comm cpu exec exec/host format net os os/linux os/unix
-  schedule)
+set(folders abi backend base bootstrap codec comm cpu exec exec/host format net os schedule)
 list(TRANSFORM folders APPEND "/*.cc" OUTPUT_VARIABLE patterns)
 file(GLOB core_sources CONFIGURE_DEPENDS ${patterns})
-add_library(core OBJECT ${core_sources})
-target_link_libraries(core PUBLIC settings PRIVATE OpenSSL::SSL)
+list(FILTER core_sources EXCLUDE REGEX "/net/(tls|challenge).cc$")
+add_library(core OBJECT ${core_sources} ${system_sources})
+target_link_libraries(core PUBLIC settings PRIVATE ${crypto_library})
+target_compile_options(core PRIVATE ${export_options})
 
 file(GLOB target_sources CONFIGURE_DEPENDS cpu/target/*.cc)
 function(add_cpu_target name)
@@ -58,25 +47,30 @@ endfunction()
 
 set(core_objects $<TARGET_OBJECTS:core>)
 add_cpu_target(portable -DNARROWCAST_PORTABLE)
-if(platform STREQUAL "linux-arm64")
-  # Highway marks its functions as needing crypto, though none that we call uses it.
-  add_cpu_target(neon -march=armv8-a+crypto)
+if(processor STREQUAL "arm64")
+  # Highway marks its functions as needing crypto, though none that we call uses it. Apple's
+  # compilers assume it.
+  add_cpu_target(neon $<$<NOT:$<BOOL:${APPLE}>>:-march=armv8-a+crypto>)
 else()
-  # GCC 12's own AVX-512 header sets off its warnings about uninitialized values.
   set(avx2 -mavx2 -mbmi -mbmi2 -mfma -mf16c -DHWY_DISABLE_PCLMUL_AES)
-  add_cpu_target(avx2 ${avx2} -mtune=haswell)
-  add_cpu_target(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mtune=skylake-avx512
-    -mprefer-vector-width=512 -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+  if(NARROWCAST_ZIG)
+    # zig reads -mtune as -march, and turns off each feature that is not named.
+    list(APPEND avx512 -mevex512)
+  else()
+    list(APPEND avx2 -mtune=haswell)
+    list(APPEND avx512 -mtune=skylake-avx512)
+  endif()
+  add_cpu_target(avx2 ${avx2})
+  if(APPLE)
+    # macOS shows AVX-512 to a thread only after it has used it, and before 12.2 a signal, of which
+    # a JVM takes many, spoils the mask registers.
+    set_source_files_properties(cpu/kernels.cc PROPERTIES COMPILE_DEFINITIONS NARROWCAST_WITHOUT_AVX512)
+  else()
+    # GCC 12's own AVX-512 header sets off its warnings about uninitialized values.
+    add_cpu_target(avx512 ${avx512} -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  endif()
 endif()
-
-# A library for a platform jar: self-contained, exporting only what `exports` lists, and never
-# unloaded, since its threads may still run.
-function(ship target file folder exports)
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file}
-    LIBRARY_OUTPUT_DIRECTORY ${NARROWCAST_OUTPUT}/${folder} LINK_DEPENDS ${exports})
-  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc $<$<CONFIG:Release>:-s>
-    LINKER:--version-script=${exports},--gc-sections,--no-undefined,-z,nodelete,-z,noexecstack)
-endfunction()
 
 file(COPY ../../../LICENSE ../../../NOTICE DESTINATION lib/META-INF)
 
@@ -84,7 +78,7 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set(variants cpu)
 set(cpu_folder ${platform})
 add_library(no_cuda OBJECT cuda/absent.cc exec/cuda/absent.cc)
-target_link_libraries(no_cuda PUBLIC settings OpenSSL::SSL)
+target_link_libraries(no_cuda PUBLIC settings ${crypto_library})
 add_library(narrowcast_cpu SHARED ${core_objects})
 target_link_libraries(narrowcast_cpu PRIVATE no_cuda)
 ship(narrowcast_cpu narrowcast ${cpu_folder} ${exports})
@@ -115,13 +109,16 @@ else()
   file(REMOVE_RECURSE ${NARROWCAST_OUTPUT}/${platform}-gpu)
 endif()
 
-add_subdirectory(nccl)
+if(system STREQUAL "linux")
+  add_subdirectory(nccl)
+endif()
 
 if(NARROWCAST_JNI_SOURCES)
   file(GLOB_RECURSE generated CONFIGURE_DEPENDS ${NARROWCAST_JNI_SOURCES}/*.cpp)
   add_library(glue OBJECT ${generated})
-  target_include_directories(glue PRIVATE . include ${JAVA_HOME}/include ${JAVA_HOME}/include/linux)
-  target_compile_options(glue PRIVATE -O1 -w)
+  target_include_directories(glue PRIVATE . include ${JAVA_HOME}/include
+    ${JAVA_HOME}/include/linux ${JAVA_HOME}/include/darwin)
+  target_compile_options(glue PRIVATE -O1 -w ${glue_options})
   foreach(variant IN LISTS variants)
     add_library(jni_${variant} SHARED $<TARGET_OBJECTS:glue>)
     target_link_libraries(jni_${variant} PRIVATE narrowcast_${variant} settings)
@@ -132,6 +129,7 @@ endif()
 if(NARROWCAST_TESTS)
   find_package(GTest REQUIRED)
   file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS ../../test/cpp/*.cc)
+  list(FILTER test_sources EXCLUDE REGEX "/test/cpp/(${foreign_tests})")
   add_executable(native_tests ${test_sources} ${core_objects})
   target_include_directories(native_tests PRIVATE ../../test/cpp)
   target_link_libraries(native_tests PRIVATE no_cuda GTest::gtest_main)

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-/// What `base` itself needs of the operating system. `os` defines it, in each `system.cc`.
+/// What `base` and `format` need of the operating system. `os` defines it, in each `system.cc`.
 namespace narrowcast::os {
 
 inline constexpr int kStandardError = 2;
@@ -14,6 +14,9 @@ int process_id();
 
 /// An environment variable, in UTF-8 where the system knows its encoding.
 std::optional<std::string> read_variable(const char* name);
+
+/// Of the significand of the `long double` that the system's own compiler and NumPy have.
+int long_double_digits();
 
 std::tm utc_of(std::time_t time);
 

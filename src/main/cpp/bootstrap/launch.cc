@@ -7,6 +7,7 @@
 #include "base/environment.h"
 #include "base/log.h"
 #include "bootstrap/launchers.h"
+#include "os/other_hosts.h"
 #include "os/user.h"
 
 namespace narrowcast::bootstrap {
@@ -64,6 +65,10 @@ Meeting meeting_of(const Launch& launch) {
   // A world of one meets nobody, and so cannot collide with another at the same address.
   if (launch.size == 1) return {};
 
+  if (launch.hosts == Hosts::kSeveral && !os::reaches_other_hosts()) {
+    fail(NCAST_UNSUPPORTED, "the ", launch.size, " ranks span several hosts, but ",
+         os::kOnlyLinuxSpansHosts);
+  }
   if (launch.is_own && !meeting.endpoint) {
     fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_SIZE is ", launch.size,
          ", but NARROWCAST_RENDEZVOUS is not set: set it to a host:port for rank 0 to listen at");

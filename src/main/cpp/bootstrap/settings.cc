@@ -5,6 +5,7 @@
 
 #include "base/environment.h"
 #include "bootstrap/launch.h"
+#include "os/other_hosts.h"
 
 namespace narrowcast::bootstrap {
 namespace {
@@ -66,7 +67,11 @@ Transport resolve_transport(int32_t given) {
 net::Encryption resolve_encryption() {
   const std::string name = environment_choice("NARROWCAST_ENCRYPT").value_or("auto");
   if (name == "auto") return net::Encryption::kAuto;
-  if (name == "on" || name == "1" || name == "true") return net::Encryption::kOn;
+  if (name == "on" || name == "1" || name == "true") {
+    if (os::reaches_other_hosts()) return net::Encryption::kOn;
+    fail(NCAST_UNSUPPORTED, "NARROWCAST_ENCRYPT is \"", name,
+         "\", but encryption needs Linux. On Windows and macOS, no rank's data leaves the machine");
+  }
   if (name == "off" || name == "0" || name == "false") return net::Encryption::kOff;
   fail(NCAST_INVALID_ARGUMENT, "NARROWCAST_ENCRYPT is \"", name, "\", not auto, on or off");
 }

@@ -7,12 +7,6 @@
 
 namespace narrowcast::cpu {
 
-#if defined(__x86_64__)
-using Float128 = __float128;
-#else
-using Float128 = long double;
-#endif
-
 /// The address of element `index`, which starts a byte.
 inline const void* element_at(const Format& format, const void* data, int64_t index) {
   return static_cast<const char*>(data) + format.bytes_for(index);

@@ -6,6 +6,7 @@
 #include "backend/fold_order.h"
 #include "backend/folds.h"
 #include "cpu/convert.h"
+#include "cpu/float128.h"
 #include "cpu/tensor_kernels.h"
 #include "cpu/tensors.h"
 #include "cpu/threads.h"

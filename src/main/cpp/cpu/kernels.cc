@@ -5,6 +5,7 @@
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "os/processor.h"
 
 namespace narrowcast::cpu {
 
@@ -15,18 +16,15 @@ extern const Kernels kernels_neon;
 
 namespace {
 
-/// The targets that this CPU can run, best first. The features match CMakeLists.txt's flags.
+/// The targets that this CPU can run, best first.
 std::vector<const Kernels*> supported_targets() {
   std::vector<const Kernels*> targets;
 #if defined(__x86_64__)
-  __builtin_cpu_init();
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
-                    __builtin_cpu_supports("fma");
-  if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-    targets.push_back(&kernels_avx512);
-  }
-  if (avx2) targets.push_back(&kernels_avx2);
+  const os::X86Vectors widest = os::x86_vectors();
+#if !defined(NARROWCAST_WITHOUT_AVX512)
+  if (widest >= os::X86Vectors::kAvx512) targets.push_back(&kernels_avx512);
+#endif
+  if (widest >= os::X86Vectors::kAvx2) targets.push_back(&kernels_avx2);
 #elif defined(__aarch64__)
   targets.push_back(&kernels_neon);
 #endif

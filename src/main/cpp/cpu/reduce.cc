@@ -5,6 +5,7 @@
 
 #include "backend/element.h"
 #include "cpu/convert.h"
+#include "cpu/float128.h"
 #include "cpu/threads.h"
 #include "format/native.h"
 

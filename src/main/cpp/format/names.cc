@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/system.h"
 
 namespace narrowcast {
 namespace {
@@ -17,12 +18,6 @@ namespace {
 constexpr const char* kTable =
 #include "format/type_names.inc"
     ;
-
-#if defined(__x86_64__)
-constexpr bool kIsX86 = true;
-#else
-constexpr bool kIsX86 = false;
-#endif
 
 /// What may stand before a type's name, as `key_of` leaves it.
 constexpr std::string_view kModules[] = {"torch.", "numpy.", "np.", "jnp.", "mldtypes.", "tl."};
@@ -93,9 +88,11 @@ struct Spellings {
 };
 
 const Format& type_of_row(std::string_view heading) {
-  if (const size_t bar = heading.find('|'); bar != std::string_view::npos) {
-    heading = kIsX86 ? heading.substr(0, bar) : heading.substr(bar + 1);
+  const int digits = os::long_double_digits();
+  for (int skipped = digits == 64 ? 0 : digits == 113 ? 1 : 2; skipped > 0; --skipped) {
+    if (const size_t bar = heading.find('|'); bar != heading.npos) heading.remove_prefix(bar + 1);
   }
+  heading = heading.substr(0, heading.find('|'));
   for (const Format& format : kFormats) {
     if (heading == name_of(format)) return format;
   }

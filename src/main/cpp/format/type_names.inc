@@ -1,8 +1,9 @@
 // The one table of the types' spellings. names.cc compiles it in. The Java library carries it as a
 // resource, since DataType must work where there is no native code.
 //
-// A row is a type, a colon, and spellings of that type, its own first. In "A|B", x86-64 takes A and
-// other processors take B. A spelling with a dot is there because the module changes the meaning.
+// A row is a type, a colon, and spellings of that type, its own first. "A|B|C" stands for A where
+// long double is float80, B where it is float128, and C where it is float64, or B if there is no C.
+// A spelling with a dot is there because the module changes the meaning.
 R"(
 bool: bool boolean bool_ MPI_C_BOOL MPI_CXX_BOOL
 int8: int8 i8 int8_t ncclInt8 UCC_DT_INT8 MPI_INT8_T MPI_INTEGER1 char schar signed_char ncclChar
@@ -57,8 +58,9 @@ e2m1fn: e2m1fn float4_e2m1fn e2m1 fp4 f4 float4_e2m1fn_x2
 e8m0fnu: e8m0fnu float8_e8m0fnu e8m0 F8_E8M0
 e2m3fn: e2m3fn float6_e2m3fn e2m3 F6_E2M3 fp6_e2m3 fp6e2m3
 e3m2fn: e3m2fn float6_e3m2fn e3m2 F6_E3M2 fp6_e3m2 fp6e3m2
-float80|float128: longdouble long_double MPI_LONG_DOUBLE UCC_DT_FLOAT128 numpy.float128 np.float128
-complex160|complex256: clongdouble long_double_complex float128_complex UCC_DT_FLOAT128_COMPLEX
-complex160|complex256: MPI_C_LONG_DOUBLE_COMPLEX MPI_CXX_LONG_DOUBLE_COMPLEX numpy.complex256
-complex160|complex256: np.complex256
+float80|float128|float64: longdouble long_double MPI_LONG_DOUBLE
+float80|float128: UCC_DT_FLOAT128 numpy.float128 np.float128
+complex160|complex256|complex128: clongdouble long_double_complex MPI_C_LONG_DOUBLE_COMPLEX
+complex160|complex256|complex128: MPI_CXX_LONG_DOUBLE_COMPLEX
+complex160|complex256: float128_complex UCC_DT_FLOAT128_COMPLEX numpy.complex256 np.complex256
 )"

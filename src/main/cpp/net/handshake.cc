@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "net/checksums.h"
+#include "os/other_hosts.h"
 #include "os/user.h"
 
 namespace narrowcast::net {
@@ -13,7 +14,12 @@ using namespace os;
 
 namespace {
 
-constexpr Greeting kGreeting = {{"narrowcast\n"}, kProtocolVersion};
+/// Marks the version of a listener that keeps to one machine, and so has the other kind of `Proof`.
+constexpr uint32_t kOneMachine = 1 << 16;
+
+Greeting own_greeting() {
+  return {{"narrowcast\n"}, kProtocolVersion | (reaches_other_hosts() ? 0 : kOneMachine)};
+}
 
 /// The listener's answer, unless it is a `Protection`.
 constexpr uint8_t kRefused = 0xff;
@@ -37,13 +43,41 @@ void require_same_user(const Descriptor& socket, const std::string& listener) {
        ". Choose another port, or set NARROWCAST_TOKEN to the same secret on every rank");
 }
 
-/// Returns null for a Unix socket.
-const Tls* start_tls(Stream& stream, Tls::Role role, const std::string& key) {
-  if (Address::of_socket(stream.socket().get()).is_abstract()) return nullptr;
-  auto tls = std::make_unique<Tls>(role, sha256(key));
-  const Tls* started = tls.get();
-  stream.use_records(std::move(tls));
+/// An address as both ends spell it. A listener for both families sees IPv4 mapped into IPv6.
+std::string unmapped(const Address& address) {
+  constexpr std::string_view kMapping = "::ffff:";
+  Endpoint endpoint = address.endpoint();
+  if (endpoint.host.rfind(kMapping, 0) == 0) endpoint.host.erase(0, kMapping.size());
+  return endpoint.to_string();
+}
+
+/// Returns null at an abstract name.
+const Proof* start_proof(Stream& stream, Proof::Role role, const std::string& key) {
+  Address caller = Address::of_socket(stream.socket().get());
+  if (caller.is_abstract()) return nullptr;
+  Address listener = Address::of_peer(stream.socket().get());
+  if (role == Proof::Role::kListener) std::swap(caller, listener);
+  std::unique_ptr<Proof> proof = new_proof(role, key, unmapped(caller) + ' ' + unmapped(listener));
+  const Proof* started = proof.get();
+  stream.use_records(std::move(proof));
   return started;
+}
+
+std::vector<Address> those_within_reach(const std::vector<Address>& addresses) {
+  std::vector<Address> reachable;
+  std::copy_if(addresses.begin(), addresses.end(), std::back_inserter(reachable), is_within_reach);
+  if (reachable.empty()) {
+    fail(NCAST_UNSUPPORTED, addresses.front().endpoint().host, " is another host, but ",
+         kOnlyLinuxSpansHosts);
+  }
+  return reachable;
+}
+
+std::string describe_refusal(const std::string& listener, const std::string& key) {
+  const char* other_causes =
+      key.empty() ? ", belongs to another user or is a proxy" : " or is a proxy";
+  return text(listener, " has another token", reaches_other_hosts() ? "" : other_causes,
+              "; give every rank the same one");
 }
 
 /// A proxy at loopback may lead anywhere, so only a direct call counts as staying on this host.
@@ -52,17 +86,18 @@ Protection choose_protection(const Stream& stream, const Hello& hello, Encryptio
   const bool is_private = caller.is_loopback() && sha256(caller.to_string()) == hello.address;
   const auto wish = [&](Encryption encryption) {
     if (encryption == Encryption::kOff) return Protection::kChecksums;
+    if (!reaches_other_hosts()) return Protection::kNone;
     return encryption == Encryption::kAuto && is_private ? Protection::kNone : Protection::kTls;
   };
   return std::max(wish(own), wish(hello.encryption));
 }
 
-/// Ends the handshake's TLS, unless that is the protection.
-void protect(Stream& stream, const Tls* tls, Tls::Role role, Protection protection) {
-  if (tls == nullptr || protection == Protection::kTls) return;
+/// Ends the proof's records, unless they are TLS and that is the protection.
+void protect(Stream& stream, const Proof* proof, Proof::Role role, Protection protection) {
+  if (proof == nullptr || protection == Protection::kTls) return;
   if (protection == Protection::kNone) return stream.use_records(nullptr);
-  const std::array<uint64_t, 2> numbers = tls->shared_numbers();
-  const int own = role == Tls::Role::kCaller ? 0 : 1;
+  const std::array<uint64_t, 2> numbers = proof->shared_numbers();
+  const int own = role == Proof::Role::kCaller ? 0 : 1;
   stream.use_records(checksummed_records(numbers[own], numbers[1 - own]));
 }
 
@@ -93,7 +128,7 @@ Event Dialer::event() const { return connecting_ ? connecting_->event() : attemp
 bool Dialer::connect() {
   if (attempt_.stream) return true;
   if (Clock::now() < next_try_) return false;
-  if (!connecting_) connecting_.emplace(addresses_);
+  if (!connecting_) connecting_.emplace(those_within_reach(addresses_));
   Descriptor socket = connecting_->advance();
   if (!socket) return false;
   connecting_.reset();
@@ -112,26 +147,29 @@ bool Dialer::hear_greeting() {
       attempt_.stream.read_some(Bytes{&attempt_.greeting, sizeof greeting}.after(received));
   if (!got) throw SystemError("", ECONNRESET);
   received += *got;
-  if (received >= sizeof greeting.magic && greeting.magic != kGreeting.magic) {
+  if (received >= sizeof greeting.magic && greeting.magic != own_greeting().magic) {
     return suspect(text("what listens at ", attempt_.listener, " is not Narrowcast"));
   }
   if (received < sizeof greeting) return false;
-  if (greeting.version != kProtocolVersion) {
-    return suspect(text(attempt_.listener, " speaks protocol version ", greeting.version,
-                        " and this rank speaks ", kProtocolVersion,
+  if ((greeting.version ^ own_greeting().version) == kOneMachine) {
+    return suspect(text(attempt_.listener, " runs on another system, but ", kOnlyLinuxSpansHosts));
+  }
+  if (greeting.version != own_greeting().version) {
+    return suspect(text(attempt_.listener, " speaks protocol version ",
+                        greeting.version % kOneMachine, " and this rank speaks ", kProtocolVersion,
                         "; give every rank the same Narrowcast"));
   }
   // No sooner, since a connection has no owner until it is accepted; and no later, since the
   // introduction holds the key to this rank's own listeners.
   if (credentials_.key.empty()) require_same_user(attempt_.stream.socket(), attempt_.listener);
-  attempt_.tls = start_tls(attempt_.stream, Tls::Role::kCaller, credentials_.key);
+  attempt_.proof = start_proof(attempt_.stream, Proof::Role::kCaller, credentials_.key);
   return true;
 }
 
 bool Dialer::hear_answer() {
   Stream& stream = attempt_.stream;
   const std::optional<size_t> got = stream.read_some({&attempt_.answer, 1});
-  const bool may_speak = attempt_.tls == nullptr || attempt_.tls->is_established();
+  const bool may_speak = attempt_.proof == nullptr || attempt_.proof->is_established();
   const bool had_spoken = attempt_.has_said_hello;
   if (may_speak && !std::exchange(attempt_.has_said_hello, true)) {
     stream.send(bytes_of(attempt_.hello));
@@ -140,9 +178,9 @@ bool Dialer::hear_answer() {
   if (got == size_t{0}) return false;
   if (!got && !stream.is_damaged()) throw SystemError("", ECONNRESET);
   if (!got || !had_spoken || attempt_.answer > static_cast<uint8_t>(Protection::kTls)) {
-    return suspect(text(attempt_.listener, " has another token; give every rank the same one"));
+    return suspect(describe_refusal(attempt_.listener, credentials_.key));
   }
-  protect(stream, attempt_.tls, Tls::Role::kCaller, protection());
+  protect(stream, attempt_.proof, Proof::Role::kCaller, protection());
   return true;
 }
 
@@ -198,8 +236,13 @@ std::vector<Accepted> Listener::admit() {
 
 void Listener::greet(Descriptor socket) {
   Pending stranger{Stream(std::move(socket)), Clock::now() + kLongestHandshake};
-  stranger.stream.send(bytes_of(kGreeting));
-  stranger.tls = start_tls(stranger.stream, Tls::Role::kListener, credentials_.key);
+  stranger.stream.send(bytes_of(own_greeting()));
+  // After the greeting, from which the caller can tell why.
+  if (!is_within_reach(Address::of_peer(stranger.stream.socket().get()))) {
+    drop(stranger.stream, kOnlyLinuxSpansHosts);
+    return;
+  }
+  stranger.proof = start_proof(stranger.stream, Proof::Role::kListener, credentials_.key);
   if (pending_.size() == kMostPending) {
     drop(pending_.front().stream, "too many are waiting");
     pending_.erase(pending_.begin());
@@ -231,11 +274,11 @@ bool Listener::hear(Pending& stranger, std::vector<Accepted>& callers) const {
     stream.send(bytes_of(kRefused));
     return drop(stream, "it " + objection);
   }
-  const Protection protection = stranger.tls != nullptr
+  const Protection protection = stranger.proof != nullptr
                                     ? choose_protection(stream, hello, credentials_.encryption)
                                     : Protection::kNone;
   stream.send(bytes_of(protection));
-  protect(stream, stranger.tls, Tls::Role::kListener, protection);
+  protect(stream, stranger.proof, Proof::Role::kListener, protection);
   callers.push_back({std::move(stream), hello.introduction, protection});
   return false;
 }

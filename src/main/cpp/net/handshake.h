@@ -7,18 +7,18 @@
 #include <type_traits>
 #include <vector>
 
+#include "net/proof.h"
 #include "net/stream.h"
-#include "net/tls.h"
 
 /// How every connection starts.
 ///
 /// 1. The listener greets, with the protocol's version.
-/// 2. Over TCP, the two ends prove the key to each other in a TLS handshake. Over a Unix socket
+/// 2. Over TCP, the two ends prove the key to each other by a `Proof`. At an abstract name
 ///    the kernel has vouched that they have one user, so the caller may simply show it.
 /// 3. The caller says who it is, and how it wants the connection protected.
 /// 4. The listener answers with the stronger of the two wishes, which applies from then on.
 ///
-/// Where the key is empty, each end asks the kernel whether the other has the same user.
+/// Where the key is empty, each end makes sure that the other has the same user.
 namespace narrowcast::net {
 
 /// Raise this with any change to what ranks send each other, or to how they cut up a call.
@@ -109,7 +109,7 @@ class Dialer {
     Greeting greeting = {};
     size_t greeting_bytes = 0;
     /// The stream's records, during a handshake over TCP.
-    const Tls* tls = nullptr;
+    const Proof* proof = nullptr;
     bool has_said_hello = false;
     uint8_t answer = 0;
   };
@@ -165,7 +165,7 @@ class Listener {
   struct Pending {
     Stream stream;
     os::Clock::time_point deadline;
-    const Tls* tls = nullptr;
+    const Proof* proof = nullptr;
     Hello hello{};
     size_t received = 0;
   };

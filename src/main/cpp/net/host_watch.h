@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "os/liveness.h"
+#include "os/other_hosts.h"
 
 namespace narrowcast::net {
 

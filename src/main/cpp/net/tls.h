@@ -2,27 +2,17 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
 
-#include "net/records.h"
-#include "os/digest.h"
+#include "net/proof.h"
 
 struct ssl_st;
 
 namespace narrowcast::net {
 
-using os::Digest;
-using os::sha256;
-
 /// One end of a TLS 1.3 connection whose only credential is a key that both ends know. An X25519
 /// exchange goes with it, so someone who learns the key later cannot read a recording.
-///
-/// `open` advances the handshake, and may leave an answer to be sent. A peer with another key looks
-/// like a damaged record. `seal` requires `is_established`.
-class Tls final : public Records {
+class Tls final : public Proof {
  public:
-  enum class Role : uint8_t { kCaller, kListener };
-
   /// RFC 8446 allows AES-GCM 2^24.5 full records under one key, and OpenSSL does not count them.
   static constexpr uint64_t kBytesPerKey = uint64_t{1} << 37;
 
@@ -31,12 +21,8 @@ class Tls final : public Records {
   Tls& operator=(const Tls&) = delete;
   ~Tls() override;
 
-  /// Whether the other end has proved the key.
-  bool is_established() const;
-
-  /// Random numbers that the two ends share, and no other connection does.
-  std::array<uint64_t, 2> shared_numbers() const;
-
+  bool is_established() const override;
+  std::array<uint64_t, 2> shared_numbers() const override;
   void seal(os::Bytes plain, WireBytes& wire) override;
   std::optional<size_t> open(WireBytes& wire, os::Bytes target) override;
   bool holds_bytes() const override;

@@ -20,6 +20,7 @@ struct Ancestor {
 
 /// Returns the parent, its parent and so on, up to the first that has none of the `wanted`
 /// variables. The list is shorter where processes are hidden, as they are outside a container.
+/// Windows and macOS give only the parent's pid.
 std::vector<Ancestor> read_ancestors(const std::vector<std::string>& wanted);
 
 }  // namespace narrowcast::os

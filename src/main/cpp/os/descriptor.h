@@ -82,6 +82,8 @@ class Waker {
 
  private:
   Descriptor event_;
+  /// The other end of a pipe, where `event_` is one.
+  Descriptor writer_;
 };
 
 /// When to give up waiting.

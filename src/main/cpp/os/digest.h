@@ -11,6 +11,8 @@ using Digest = std::array<uint8_t, 32>;
 
 Digest sha256(std::string_view message);
 
+Digest hmac_sha256(const Digest& key, std::string_view message);
+
 /// Takes the same time wherever the digests differ.
 bool same_digest(const Digest& a, const Digest& b);
 

@@ -6,6 +6,8 @@ namespace narrowcast::os {
 
 /// Runs an action if this process exits with status 0 while the hook exists. Other threads still
 /// run then. A forked child does not run its parent's hooks.
+///
+/// Windows and macOS do not tell the status, so there it runs at every exit but a kill or a crash.
 class FinishHook {
  public:
   explicit FinishHook(std::function<void()> action);

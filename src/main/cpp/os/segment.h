@@ -8,7 +8,7 @@
 namespace narrowcast::os {
 
 /// Creates zeroed memory for processes to share. It has no name, so it ends with the last process
-/// that maps it and does not count against /dev/shm.
+/// that maps it. On Linux it does not count against /dev/shm.
 Descriptor create_segment(size_t bytes);
 
 /// Maps the first `bytes` of a segment until the result is dropped. Throws if it has fewer.

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "bootstrap/variables.h"
+#include "os/other_hosts.h"
 
 namespace narrowcast::bootstrap {
 namespace {
@@ -38,7 +39,11 @@ TEST(Settings, EachLauncherGivesARankAndASocketOfItsJobsOwn) {
 
 TEST(Settings, EncryptionIsAutomaticUnlessNamed) {
   EXPECT_EQ(resolve_with("").encryption, net::Encryption::kAuto);
-  EXPECT_EQ(resolve_with("NARROWCAST_ENCRYPT=ON").encryption, net::Encryption::kOn);
+  if (os::reaches_other_hosts()) {
+    EXPECT_EQ(resolve_with("NARROWCAST_ENCRYPT=ON").encryption, net::Encryption::kOn);
+  } else {
+    expect_refusal("NARROWCAST_ENCRYPT=ON", "encryption needs Linux");
+  }
   EXPECT_EQ(resolve_with("NARROWCAST_ENCRYPT=0").encryption, net::Encryption::kOff);
   expect_refusal("NARROWCAST_ENCRYPT=of", "not auto, on or off");
 }
@@ -49,6 +54,9 @@ TEST(Settings, ABatchScriptIsAWorldOfOne) {
 }
 
 TEST(Settings, AJobOnSeveralHostsIsToldWhatToSet) {
+  if (!os::reaches_other_hosts()) {
+    return expect_refusal("RANK=0 WORLD_SIZE=4 LOCAL_WORLD_SIZE=2", "spans hosts needs Linux");
+  }
   const std::string job = "RANK=0 WORLD_SIZE=4 LOCAL_WORLD_SIZE=2 NARROWCAST_RENDEZVOUS=a:1";
   expect_refusal(job, "NARROWCAST_TOKEN");
   expect_refusal("SLURM_PROCID=0 SLURM_NTASKS=2 SLURM_STEP_ID=0 SLURM_STEP_NUM_NODES=2",
@@ -57,6 +65,7 @@ TEST(Settings, AJobOnSeveralHostsIsToldWhatToSet) {
 }
 
 TEST(Settings, PodsMeetAtTheMasterGivenAToken) {
+  if (!os::reaches_other_hosts()) GTEST_SKIP() << "pods are hosts of their own";
   const std::string pod = "RANK=1 WORLD_SIZE=2 MASTER_ADDR=job-master-0 MASTER_PORT=23456";
   expect_refusal(pod, "set NARROWCAST_TOKEN");
   const auto place_of = [](const std::string& variables) {

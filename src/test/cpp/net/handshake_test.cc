@@ -5,6 +5,8 @@
 #include <future>
 
 #include "net/talk.h"
+#include "os/identity.h"
+#include "os/other_hosts.h"
 
 namespace narrowcast::net {
 namespace {
@@ -76,6 +78,7 @@ TEST_F(Handshake, AtLoopbackTheStrongerWishWins) {
       {E::kOff, E::kAuto, Protection::kChecksums}, {E::kOn, E::kOff, Protection::kTls},
       {E::kOff, E::kOn, Protection::kTls},         {E::kAuto, E::kOn, Protection::kTls}};
   for (const auto& [of_listener, of_caller, expected] : cases) {
+    if (expected == Protection::kTls && !reaches_other_hosts()) continue;
     Listener listener({"key", of_listener});
     const Address address = listener.listen(loopback, true);
     auto caller = std::async(std::launch::async, [&, wish = of_caller] {
@@ -95,6 +98,11 @@ TEST_F(Handshake, ACallerNamesAForeignListenerAndAnotherVersion) {
   EXPECT_NE(reaction_to("SSH-2.0-OpenSSH_9.2\r\n").find("is not Narrowcast"), std::string::npos);
   const std::string newer("narrowcast\n\0\x63\0\0\0", 16);
   EXPECT_NE(reaction_to(newer).find("protocol version 99"), std::string::npos);
+}
+
+TEST_F(Handshake, ACallerNamesAListenerOfAnotherSystem) {
+  const Greeting greeting{{"narrowcast\n"}, kProtocolVersion + (reaches_other_hosts() ? 65536 : 0)};
+  EXPECT_SAYS(reaction_to(bytes_of(greeting)), "runs on another system");
 }
 
 TEST_F(Handshake, NeedsATokenBeyondLoopback) {

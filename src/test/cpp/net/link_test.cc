@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/socket.h>
 
@@ -60,7 +61,8 @@ void expect_frames_arrive(Link& sender, Link& receiver) {
 
 std::pair<Descriptor, Descriptor> narrow_socket_pair() {
   std::array<int, 2> ends = {-1, -1};
-  socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data());
+  socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data());
+  for (const int end : ends) fcntl(end, F_SETFL, O_NONBLOCK);
   const int bytes = 3001;
   setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
   return {Descriptor(ends[0], "socketpair"), Descriptor(ends[1], "socketpair")};

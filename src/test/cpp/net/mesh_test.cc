@@ -54,7 +54,7 @@ INSTANTIATE_TEST_SUITE_P(EachTransport, Meshes,
 
 TEST_P(Meshes, AllExchangeAtOnceAndMayCloseAsSoonAsTheyAreDone) {
   const auto descriptors = [] {
-    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+    return std::distance(std::filesystem::directory_iterator("/dev/fd"), {});
   };
   const auto with_listeners = descriptors();
   connect();

@@ -87,4 +87,6 @@ std::string objection_to_peer(const Descriptor& socket) {
   return "belongs to no known user of this host";
 }
 
+std::string secret_of_user() { return ""; }
+
 }  // namespace narrowcast::os

@@ -20,12 +20,8 @@ int64_t usable_cores() {
 
 void name_thread(const char* name) { pthread_setname_np(pthread_self(), name); }
 
-bool has_crc32c_instruction() {
 #if defined(__aarch64__)
-  return (getauxval(AT_HWCAP) & HWCAP_CRC32) != 0;
-#else
-  return __builtin_cpu_supports("sse4.2");
+bool has_crc32c_instruction() { return (getauxval(AT_HWCAP) & HWCAP_CRC32) != 0; }
 #endif
-}
 
 }  // namespace narrowcast::os

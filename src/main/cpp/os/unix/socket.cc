@@ -1,5 +1,7 @@
 #include "os/socket.h"
 
+#include <fcntl.h>
+
 #include <array>
 #include <cerrno>
 #include <cstring>
@@ -133,6 +135,8 @@ std::optional<char> read_with_file(const Descriptor& socket, Descriptor& file) {
     int number = -1;
     std::memcpy(&number, CMSG_DATA(rights), sizeof number);
     file = {number, kAction};
+    // Not every system can have done it on receipt.
+    fcntl(number, F_SETFD, FD_CLOEXEC);
   }
   return byte;
 }

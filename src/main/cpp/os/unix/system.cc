@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <limits>
 #include <system_error>
 
 namespace narrowcast::os {
@@ -16,6 +17,8 @@ std::optional<std::string> read_variable(const char* name) {
   if (value == nullptr) return std::nullopt;
   return value;
 }
+
+int long_double_digits() { return std::numeric_limits<long double>::digits; }
 
 std::tm utc_of(std::time_t time) {
   std::tm utc{};

@@ -15,10 +15,10 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Set;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.internal.NativeNames;
+import org.narrowcast.internal.Platform;
 
 /**
  * Reads the native parser's table of spellings, which the jar carries because {@link DataType} must
@@ -32,13 +32,13 @@ final class TypeNames {
   private static final Map<DataType, List<String>> SPELLINGS = new HashMap<>();
 
   static {
-    boolean isX86 = Set.of("amd64", "x86_64").contains(System.getProperty("os.arch"));
+    int choice = Platform.longDouble().ordinal();
     Map<String, DataType> types =
         Arrays.stream(DataType.values()).collect(toMap(DataType::toString, identity()));
     for (String row : rows()) {
       String[] sides = row.split(": ", -1);
       String[] choices = sides[0].split("\\|", -1);
-      DataType type = requireNonNull(types.get(choices[isX86 ? 0 : choices.length - 1]));
+      DataType type = requireNonNull(types.get(choices[Math.min(choice, choices.length - 1)]));
       for (String spelling : sides[1].split(" ", -1)) {
         TYPES_BY_KEY.put(keyOf(spelling), type);
         SPELLINGS.computeIfAbsent(type, unused -> new ArrayList<>()).add(spelling);

@@ -11,6 +11,7 @@ import java.util.stream.IntStream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.narrowcast.DataType.Kind;
@@ -54,11 +55,15 @@ class DataTypeTest {
 
   @Test
   void longDoubleIsThisPlatformsOwn() {
-    boolean x86 = System.getProperty("os.arch").equals("amd64");
-    for (String name : new String[] {"longdouble", "MPI_LONG_DOUBLE", "numpy.float128"}) {
-      assertThat(DataType.parse(name)).hasToString(x86 ? "float80" : "float128");
+    boolean x86 = System.getProperty("os.arch").matches("amd64|x86_64");
+    boolean isDouble = OS.WINDOWS.isCurrentOs() || (OS.MAC.isCurrentOs() && !x86);
+    String wide = x86 && !isDouble ? "float80" : "float128";
+    for (String name : new String[] {"longdouble", "MPI_LONG_DOUBLE"}) {
+      assertThat(DataType.parse(name)).hasToString(isDouble ? "float64" : wide);
     }
-    assertThat(DataType.parse("float128_complex")).hasToString(x86 ? "complex160" : "complex256");
+    assertThat(DataType.parse("numpy.float128")).hasToString(wide);
+    assertThat(DataType.parse("float128_complex"))
+        .hasToString(wide.equals("float80") ? "complex160" : "complex256");
   }
 
   @Test

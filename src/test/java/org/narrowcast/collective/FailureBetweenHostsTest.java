@@ -7,6 +7,8 @@ import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.narrowcast.Tensor;
 
 /** Failures reach ranks that have no link to their cause. */
@@ -80,6 +82,7 @@ class FailureBetweenHostsTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "has no limit on descriptors")
   void runningOutOfDescriptorsNamesTheNeedAndTheCure() throws Exception {
     List<String> limited = List.of("sh", "-c", "ulimit -n 200; exec \"$@\"", "limited");
     try (Job job = Job.onHosts("ab", "auto", limited)) {

@@ -7,8 +7,12 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.narrowcast.testing.Build;
 
 /** Each failure ends in an exception on every live rank. The ranks are real processes. */
 class FailureTest {
@@ -105,7 +109,9 @@ class FailureTest {
       job.shrinkTo("[0, 1]", SURVIVORS);
       since = job.tell("receive 1", 0);
       job.tell("exit 1", 1);
-      job.expectFailure(new int[] {0}, since, 1000, "rank 1", "died", "Lost: [1]");
+      // Only Linux tells a library the status of an exit.
+      String cause = Build.IS_FOR_LAPTOPS ? "exited without closing" : "died";
+      job.expectFailure(new int[] {0}, since, 1000, "rank 1", cause, "Lost: [1]");
     }
   }
 
@@ -119,6 +125,9 @@ class FailureTest {
       job.all("join 2");
       job.expectFailure(SURVIVORS, job.tell("call usual", SURVIVORS), 2500, "Check that rank 2");
 
+      if (OS.WINDOWS.isCurrentOs()) {
+        return; // It has no SIGSTOP.
+      }
       job.all("join 2");
       job.all("loop");
       long since = System.currentTimeMillis();
@@ -128,6 +137,7 @@ class FailureTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "needs SIGSTOP")
   void aJobThatIsSuspendedPastItsTimeoutGoesOn() throws Exception {
     try (Job job = Job.onLoopback(2, "tcp")) {
       job.all("join 60");
@@ -158,6 +168,7 @@ class FailureTest {
   }
 
   @Test
+  @EnabledOnOs(value = OS.LINUX, disabledReason = "needs /proc")
   void sharedMemoryHasNoNameToLeaveBehindOrToOpen() throws Exception {
     try (Job job = Job.onLoopback(2, "shm")) {
       job.all("join 60");
@@ -166,7 +177,8 @@ class FailureTest {
           Files.readAllLines(Path.of("/proc/" + job.process(0).pid() + "/maps")).stream()
               .filter(line -> line.contains(" rw-s "))
               .toList();
-      assertThat(shared).singleElement().asString().endsWith("/memfd:narrowcast (deleted)");
+      String origin = Build.IS_FOR_LAPTOPS ? "/dev/shm/ncast-\\w+" : "/memfd:narrowcast";
+      assertThat(shared).singleElement().asString().matches(".* " + origin + " \\(deleted\\)");
     }
   }
 

@@ -15,6 +15,8 @@ import java.util.Random;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -146,6 +148,7 @@ class HostsTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "needs /dev/fd")
   void aHundredRanksOverTcpHoldFewDescriptors() {
     int size = 100;
     int before = openDescriptors();
@@ -166,6 +169,6 @@ class HostsTest {
   }
 
   private static int openDescriptors() {
-    return new File("/proc/self/fd").list().length;
+    return new File("/dev/fd").list().length;
   }
 }

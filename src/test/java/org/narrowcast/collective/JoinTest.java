@@ -18,6 +18,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.narrowcast.collective.World.Links;
@@ -128,6 +130,7 @@ class JoinTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "needs /dev/fd")
   void closedCommunicatorsLeaveNoDescriptor() {
     World.run(3, Links.MIXED, Communicator::barrier);
     int before = descriptors();
@@ -138,7 +141,7 @@ class JoinTest {
   }
 
   private static int descriptors() {
-    return Objects.requireNonNull(new File("/proc/self/fd").list()).length;
+    return Objects.requireNonNull(new File("/dev/fd").list()).length;
   }
 
   private interface Applicant {

@@ -16,6 +16,8 @@ import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.IntFunction;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -212,6 +214,7 @@ class MovementTest {
   }
 
   @Test
+  @EnabledOnOs(value = OS.LINUX, disabledReason = "needs /proc")
   void aTensorMayHaveMoreElementsThanAnIntCounts() throws IOException {
     String meminfo = Files.readString(Path.of("/proc/meminfo"));
     long kibibytes = Long.parseLong(meminfo.replaceFirst("(?s).*MemAvailable: *(\\d+).*", "$1"));

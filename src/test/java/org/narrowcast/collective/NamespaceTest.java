@@ -1,6 +1,7 @@
 package org.narrowcast.collective;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.nio.file.Files;
@@ -12,11 +13,15 @@ import java.util.function.IntFunction;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.narrowcast.testing.Build;
 
 /** Two network namespaces, joined by a cable and to nothing else, stand for two hosts. */
+@EnabledOnOs(value = OS.LINUX, disabledReason = "needs network namespaces")
 class NamespaceTest {
   private static final String PREFIX = "narrowcast-test-" + ProcessHandle.current().pid() + "-";
 
@@ -137,6 +142,33 @@ class NamespaceTest {
     return rank -> Map.of("NARROWCAST_HOST_TIMEOUT", "" + seconds);
   }
 
+  /** Spark's local mode meets at the machine's address in its network, and not at loopback. */
+  @Test
+  void aLaptopsRanksMeetAtItsOwnAddressAndOneElsewhereIsToldToUseLinux() throws Exception {
+    assumeTrue(Build.IS_FOR_LAPTOPS, "Linux reaches other hosts");
+    addAddresses("10.9.0.%d/24");
+    try (Job job = new Job()) {
+      for (int process = 0; process < 3; process++) {
+        job.start(
+            List.of("ip", "netns", "exec", PREFIX + process / 2),
+            Map.of(
+                "NARROWCAST_RANK", "" + Math.min(process, 1),
+                "NARROWCAST_SIZE", "2",
+                "NARROWCAST_RENDEZVOUS", "10.9.0.1:29500",
+                "NARROWCAST_TRANSPORT", "tcp",
+                "NARROWCAST_TOKEN", "open sesame"));
+      }
+      job.expectOk(0, 1, 2);
+      job.tell("join 60", 0, 2);
+      assertThat(job.answer(2))
+          .contains("UnsupportedOperationException", "10.9.0.1 is another host", "needs Linux");
+      job.tell("join 60", 1);
+      job.expectOk(0, 1);
+      job.tell("sum 100003", 0, 1);
+      job.expectOk(0, 1);
+    }
+  }
+
   private Job start(int hostTimeout) throws Exception {
     return start("10.9.0.%d/24", "10.9.0.1:29500", "10.9.0.1:29500", hostTimeout(hostTimeout));
   }
@@ -145,10 +177,8 @@ class NamespaceTest {
   private Job start(
       String address, String near, String far, IntFunction<Map<String, String>> settings)
       throws Exception {
-    for (int host = 0; host < 2; host++) {
-      String command = "ip -n %s%d address add %s dev cable";
-      assumeTrue(Job.succeeds(command.formatted(PREFIX, host, address.formatted(host + 1))));
-    }
+    assumeFalse(Build.IS_FOR_LAPTOPS, "needs other hosts");
+    addAddresses(address);
     Job job = new Job();
     for (int rank = 0; rank < 3; rank++) {
       Map<String, String> variables = new HashMap<>(settings.apply(rank));
@@ -162,6 +192,13 @@ class NamespaceTest {
     }
     job.expectOk(0, 1, 2);
     return job;
+  }
+
+  private static void addAddresses(String address) throws Exception {
+    for (int host = 0; host < 2; host++) {
+      String command = "ip -n %s%d address add %s dev cable";
+      assumeTrue(Job.succeeds(command.formatted(PREFIX, host, address.formatted(host + 1))));
+    }
   }
 
   private static void ip(int host, String command) throws Exception {

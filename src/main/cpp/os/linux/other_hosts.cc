@@ -1,4 +1,4 @@
-#include "os/liveness.h"
+#include "os/other_hosts.h"
 
 #include <algorithm>
 
@@ -15,6 +15,10 @@ tcp_info info_of(const Descriptor& socket) {
 }
 
 }  // namespace
+
+bool reaches_other_hosts() { return true; }
+
+bool is_within_reach(const Address& /*address*/) { return true; }
 
 void keep_probing(const Descriptor& socket, std::chrono::seconds interval) {
   constexpr int kLongestInterval = 32'767;

@@ -1,9 +1,18 @@
 #pragma once
 
+#include "os/address.h"
 #include "os/descriptor.h"
 
-/// Signs of life from another host.
+/// Ranks on other hosts, and their signs of life. Only Linux has such ranks.
 namespace narrowcast::os {
+
+inline constexpr const char* kOnlyLinuxSpansHosts =
+    "on Windows and macOS all ranks must be on one machine, and a job that spans hosts needs Linux";
+
+bool reaches_other_hosts();
+
+/// Whether a rank may be there: anywhere, or else at one of this machine's own addresses.
+bool is_within_reach(const Address& address);
 
 /// Has the kernel ask the other end of an idle TCP connection for a sign of life at this interval.
 /// That end's kernel answers, however busy its process is.
