@@ -15,7 +15,15 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 include(os/system.cmake)
-find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h)
+if(NOT HIGHWAY_INCLUDE_DIR)
+  message(FATAL_ERROR "Narrowcast needs the headers of Highway. On a Mac: brew install highway")
+endif()
+if(NARROWCAST_ZIG)
+  # Highway's headers alone: their folder may hold Linux's too.
+  file(COPY ${HIGHWAY_INCLUDE_DIR}/hwy DESTINATION highway)
+  set(HIGHWAY_INCLUDE_DIR ${CMAKE_BINARY_DIR}/highway)
+endif()
 
 # Same bits everywhere: no product may fuse with a sum. Nothing reads the floating-point exception
 # flags, and saying so lets loops that select between values vectorize.

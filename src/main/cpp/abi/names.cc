@@ -10,6 +10,12 @@
 using namespace narrowcast;
 using namespace narrowcast::abi;
 
+namespace {
+
+thread_local std::string spelled;
+
+}  // namespace
+
 ncast_status ncast_parse_type(const char* name, int32_t* type) {
   return guard([&] {
     int32_t& place = required(type, "the place for the type");
@@ -36,7 +42,6 @@ ncast_status ncast_parse_scheme(const char* name, ncast_scheme* scheme) {
 
 ncast_status ncast_scheme_name(const ncast_scheme* scheme, const char** name) {
   return guard([&] {
-    thread_local std::string spelled;
     spelled = name_of(read_scheme(required(scheme, "the scheme")));
     required(name, "the place for the name") = spelled.c_str();
   });

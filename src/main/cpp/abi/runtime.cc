@@ -9,11 +9,17 @@
 using namespace narrowcast;
 using namespace narrowcast::abi;
 
+namespace {
+
+// Outside its function, since one that a DLL exports can have no thread-local variable.
+thread_local std::string description;
+
+}  // namespace
+
 int32_t ncast_cuda_device_count() { return cuda::device_count(); }
 
 ncast_status ncast_describe_device(int32_t device, const char** text) {
   return guard([&] {
-    thread_local std::string description;
     description = backend_for(device).describe();
     required(text, "the place for the text") = description.c_str();
   });

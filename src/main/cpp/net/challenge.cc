@@ -12,7 +12,6 @@
 
 #include "net/proof.h"
 #include "os/identity.h"
-#include "os/user.h"
 
 namespace narrowcast::net {
 namespace {
@@ -102,9 +101,8 @@ class Challenge final : public Proof {
 
 }  // namespace
 
-std::unique_ptr<Proof> new_proof(Proof::Role role, const std::string& key,
-                                 const std::string& route) {
-  return std::make_unique<Challenge>(role, sha256(key.empty() ? os::secret_of_user() : key), route);
+std::unique_ptr<Proof> new_proof(Proof::Role role, const Digest& key, const std::string& route) {
+  return std::make_unique<Challenge>(role, key, route);
 }
 
 }  // namespace narrowcast::net

@@ -194,7 +194,10 @@ void Connector::take(Accepted caller) {
   os::Descriptor segment;
   if (directory_.shares_memory(directory_.rank(), peer)) {
     segment = create_link_segment(slot_bytes_(peer));
-    if (!os::write_with_file(caller.stream.socket(), kTaken, segment)) return;
+    if (!os::write_with_file(caller.stream.socket(), kTaken, segment,
+                             directory_.process_of(peer))) {
+      return;
+    }
   } else {
     caller.stream.send({&kTaken, 1});
   }

@@ -6,7 +6,7 @@
 
 #if defined(__x86_64__)
 #include <nmmintrin.h>
-#define NARROWCAST_WITH_CRC [[gnu::target("sse4.2")]]
+#define NARROWCAST_WITH_CRC [[gnu::target("sse4.2,crc32")]]
 #else
 #include <arm_acle.h>
 #define NARROWCAST_WITH_CRC [[gnu::target("+crc")]]

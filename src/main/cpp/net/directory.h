@@ -90,6 +90,7 @@ class Directory {
   const std::vector<int>& hosts() const { return hosts_; }
 
   bool shares_memory(int a, int b) const;
+  int process_of(int peer) const { return contacts_[peer].process; }
   bool is_remote(int peer) const { return hosts_[peer] != hosts_[rank_]; }
 
   std::vector<int> ranks_on_host_of(int peer) const;

@@ -35,7 +35,11 @@ bool drop(const Stream& stream, const std::string& reason) {
   return false;
 }
 
-/// Anybody can prove an empty key, so then the two ends must have one user.
+// Anybody can prove an empty key, so then the two ends must have one user. One of these two shows
+// that, whichever the system has.
+
+Digest digest_of(const std::string& key) { return sha256(key.empty() ? secret_of_user() : key); }
+
 void require_same_user(const Descriptor& socket, const std::string& listener) {
   const std::string objection = objection_to_peer(socket);
   if (objection.empty()) return;
@@ -57,7 +61,8 @@ const Proof* start_proof(Stream& stream, Proof::Role role, const std::string& ke
   if (caller.is_abstract()) return nullptr;
   Address listener = Address::of_peer(stream.socket().get());
   if (role == Proof::Role::kListener) std::swap(caller, listener);
-  std::unique_ptr<Proof> proof = new_proof(role, key, unmapped(caller) + ' ' + unmapped(listener));
+  std::unique_ptr<Proof> proof =
+      new_proof(role, digest_of(key), unmapped(caller) + ' ' + unmapped(listener));
   const Proof* started = proof.get();
   stream.use_records(std::move(proof));
   return started;
@@ -132,8 +137,9 @@ bool Dialer::connect() {
   Descriptor socket = connecting_->advance();
   if (!socket) return false;
   connecting_.reset();
-  const Hello hello{sha256(credentials_.key), sha256(Address::of_socket(socket.get()).to_string()),
-                    introduce_(socket), credentials_.encryption};
+  const Hello hello{digest_of(credentials_.key),
+                    sha256(Address::of_socket(socket.get()).to_string()), introduce_(socket),
+                    credentials_.encryption};
   std::string listener = Address::of_peer(socket.get()).to_string();
   attempt_ = {Stream(std::move(socket)), std::move(listener), hello};
   return true;
@@ -269,7 +275,7 @@ bool Listener::hear(Pending& stranger, std::vector<Accepted>& callers) const {
   } catch (const SystemError&) {
     return drop(stream, "it hung up");
   }
-  if (!same_digest(hello.key, sha256(credentials_.key))) objection = "has another token";
+  if (!same_digest(hello.key, digest_of(credentials_.key))) objection = "has another token";
   if (!objection.empty()) {
     stream.send(bytes_of(kRefused));
     return drop(stream, "it " + objection);

@@ -14,7 +14,7 @@
 ///
 /// 1. The listener greets, with the protocol's version.
 /// 2. Over TCP, the two ends prove the key to each other by a `Proof`. At an abstract name
-///    the kernel has vouched that they have one user, so the caller may simply show it.
+///    the kernel has vouched for the listener's user, so the caller may simply show it.
 /// 3. The caller says who it is, and how it wants the connection protected.
 /// 4. The listener answers with the stronger of the two wishes, which applies from then on.
 ///

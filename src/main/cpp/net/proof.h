@@ -30,7 +30,6 @@ class Proof : public Records {
 
 /// A build links one of two kinds: `tls.cc` where ranks span hosts, and otherwise `challenge.cc`.
 /// `route` is the connection's two addresses as this end sees them.
-std::unique_ptr<Proof> new_proof(Proof::Role role, const std::string& key,
-                                 const std::string& route);
+std::unique_ptr<Proof> new_proof(Proof::Role role, const Digest& key, const std::string& route);
 
 }  // namespace narrowcast::net

@@ -143,9 +143,9 @@ std::optional<size_t> Tls::open(WireBytes& wire, os::Bytes target) {
 bool Tls::holds_bytes() const { return SSL_has_pending(ssl_) == 1; }
 
 // Whatever is between the ends can only pass the records on, so the route does not matter.
-std::unique_ptr<Proof> new_proof(Proof::Role role, const std::string& key,
+std::unique_ptr<Proof> new_proof(Proof::Role role, const Digest& key,
                                  const std::string& /*route*/) {
-  return std::make_unique<Tls>(role, sha256(key));
+  return std::make_unique<Tls>(role, key);
 }
 
 }  // namespace narrowcast::net

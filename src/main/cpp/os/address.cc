@@ -38,6 +38,7 @@ Endpoint Endpoint::parse(const std::string& text) {
 }
 
 bool Endpoint::has_host_name() const {
+  start_sockets();
   in_addr ignored{};
   return host != "localhost" && host.find(':') == std::string::npos &&
          inet_pton(AF_INET, host.c_str(), &ignored) != 1;
@@ -61,6 +62,7 @@ Address Address::abstract(const std::string& name) {
 }
 
 std::vector<Address> Address::resolve(const Endpoint& endpoint) {
+  start_sockets();
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
   hints.ai_flags = AI_NUMERICSERV;
@@ -79,6 +81,7 @@ std::vector<Address> Address::resolve(const Endpoint& endpoint) {
 }
 
 Address Address::of_socket(int socket) {
+  if (stands_for_abstract(socket)) return abstract("");
   sockaddr_storage raw{};
   socklen_t length = sizeof raw;
   getsockname(socket, reinterpret_cast<sockaddr*>(&raw), &length);
@@ -86,6 +89,7 @@ Address Address::of_socket(int socket) {
 }
 
 Address Address::of_peer(int socket) {
+  if (stands_for_abstract(socket)) return abstract("");
   sockaddr_storage raw{};
   socklen_t length = sizeof raw;
   getpeername(socket, reinterpret_cast<sockaddr*>(&raw), &length);

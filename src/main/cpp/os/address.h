@@ -24,7 +24,8 @@ struct Endpoint {
 };
 
 /// Where a socket is: IPv4, IPv6, or an abstract name. Such a name is known on this host alone, and
-/// ends with its listener. A connection to it has one user at both ends, and can carry segments.
+/// ends with its listener. A caller reaches only its own user's, and the connection can carry
+/// segments.
 class Address {
  public:
   Address() = default;

@@ -71,8 +71,9 @@ std::optional<size_t> read_some(const Descriptor& socket, Bytes first, Bytes sec
 /// For a few bytes, which an idle socket always has room for. Returns whether all went.
 bool write_at_once(const Descriptor& socket, std::string_view bytes);
 
-/// Sends one byte over a connection to an abstract name, and a segment with it.
-bool write_with_file(const Descriptor& socket, char byte, const Descriptor& file);
+/// Sends one ASCII byte over a connection to an abstract name, and a segment with it. Only Windows
+/// needs to know the `process` at the other end.
+bool write_with_file(const Descriptor& socket, char byte, const Descriptor& file, int process = 0);
 
 /// Returns that byte once it is here, and leaves any file in `file`. Throws if the stream ends.
 std::optional<char> read_with_file(const Descriptor& socket, Descriptor& file);

@@ -1,11 +1,19 @@
 #pragma once
 
+#if defined(_WIN32)
+// clang-format off
+#include "os/windows/win32.h"
+#include <ws2tcpip.h>
+#include <afunix.h>
+// clang-format on
+#else
 #include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#endif
 
 #include <string>
 
@@ -14,6 +22,20 @@
 
 /// What the common files of `os` need from each system's own. No other folder includes this.
 namespace narrowcast::os {
+
+#if defined(_WIN32)
+/// Comes before any other use of Winsock.
+void start_sockets();
+
+/// It never blocks, and other programs do not inherit it.
+Descriptor open_socket(int family, int type);
+
+/// Whether a TCP socket does the work of one at an abstract name.
+bool stands_for_abstract(int socket);
+#else
+inline void start_sockets() {}
+inline bool stands_for_abstract(int /*socket*/) { return false; }
+#endif
 
 /// The `errno` value for this thread's latest failed call.
 int last_error();

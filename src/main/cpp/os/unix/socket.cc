@@ -107,7 +107,7 @@ std::optional<size_t> read_some(const Descriptor& socket, Bytes first, Bytes sec
   return bytes_moved(recvmsg(socket.get(), &message.header, 0));
 }
 
-bool write_with_file(const Descriptor& socket, char byte, const Descriptor& file) {
+bool write_with_file(const Descriptor& socket, char byte, const Descriptor& file, int /*process*/) {
   Message message({&byte, 1}, {}, true);
   auto* rights = static_cast<cmsghdr*>(message.header.msg_control);
   rights->cmsg_level = SOL_SOCKET;

@@ -40,8 +40,8 @@ void pass(WireBytes& from, WireBytes& to) {
 }
 
 TEST(OneMachine, ARecordedProofOpensNoOtherConnection) {
-  const auto caller = new_proof(Proof::Role::kCaller, "key", "route");
-  const auto listener = new_proof(Proof::Role::kListener, "key", "route");
+  const auto caller = new_proof(Proof::Role::kCaller, sha256("key"), "route");
+  const auto listener = new_proof(Proof::Role::kListener, sha256("key"), "route");
   WireBytes near;
   WireBytes far;
   WireBytes recording;
@@ -56,7 +56,7 @@ TEST(OneMachine, ARecordedProofOpensNoOtherConnection) {
   EXPECT_TRUE(caller->is_established() && listener->is_established());
   EXPECT_EQ(caller->shared_numbers(), listener->shared_numbers());
 
-  const auto later = new_proof(Proof::Role::kListener, "key", "route");
+  const auto later = new_proof(Proof::Role::kListener, sha256("key"), "route");
   EXPECT_EQ(later->open(recording, {&byte, 1}), std::nullopt);
   EXPECT_FALSE(later->is_established());
 }
