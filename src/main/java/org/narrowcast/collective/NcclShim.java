@@ -55,7 +55,7 @@ public final class NcclShim {
         URL resource = NativeCache.find(variant, name);
         if (resource == null) {
           throw new UnsupportedOperationException(
-              "the NCCL shim is not on the class path; it is in"
+              "the NCCL shim is not on the class path. It needs Linux, and is in"
                   + " org.narrowcast:narrowcast-platform-gpu, for linux-x86_64");
         }
         Path target = folder.resolve(name.substring(name.indexOf('/') + 1));

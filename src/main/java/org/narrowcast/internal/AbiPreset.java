@@ -12,7 +12,7 @@ import org.bytedeco.javacpp.tools.InfoMapper;
     target = "org.narrowcast.internal.Abi",
     value = {
       @Platform(
-          value = "linux",
+          value = {"linux", "macosx", "windows"},
           include = {
             "narrowcast/runtime.h",
             "narrowcast/arithmetic.h",

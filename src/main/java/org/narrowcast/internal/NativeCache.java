@@ -7,6 +7,7 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.net.JarURLConnection;
 import java.net.URL;
+import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -25,8 +26,8 @@ public final class NativeCache {
 
   static void refresh() throws IOException {
     for (String variant : List.of("", "-gpu")) {
-      for (String library : List.of("libnarrowcast.so", "libjninarrowcast.so")) {
-        URL resource = find(variant, library);
+      for (String library : List.of("narrowcast", "jninarrowcast")) {
+        URL resource = find(variant, System.mapLibraryName(library));
         if (resource != null) {
           refresh(resource);
         }
@@ -58,9 +59,19 @@ public final class NativeCache {
     try (InputStream bytes = jar.getInputStream()) {
       Files.copy(bytes, fresh);
       Files.setLastModifiedTime(fresh, Files.getLastModifiedTime(cached));
-      Files.move(fresh, cached, ATOMIC_MOVE);
+      replace(cached, fresh);
     } finally {
       Files.deleteIfExists(fresh);
+    }
+  }
+
+  private static void replace(Path cached, Path fresh) throws IOException {
+    try {
+      Files.move(fresh, cached, ATOMIC_MOVE);
+    } catch (AccessDeniedException isLoaded) {
+      // Windows lets a library that is loaded be renamed, but not replaced or deleted.
+      Files.move(cached, cached.resolveSibling(UUID.randomUUID() + ".old"), ATOMIC_MOVE);
+      Files.move(fresh, cached, ATOMIC_MOVE);
     }
   }
 

@@ -80,8 +80,10 @@ public final class NativeLibrary {
   private static String explain(LinkageError failure) {
     String platform = Loader.getPlatform();
     String jar = "org.narrowcast:narrowcast with the classifier " + platform;
-    if (!platform.equals("linux-x86_64") && !platform.equals("linux-arm64")) {
-      return "Narrowcast has native code for linux-x86_64 and linux-arm64, not for "
+    if (!Platform.CLASSIFIERS.contains(platform)) {
+      return "Narrowcast has native code for "
+          + String.join(", ", Platform.CLASSIFIERS)
+          + ", but not for "
           + platform
           + ". Only DataType's single values work here.";
     }
@@ -94,8 +96,8 @@ public final class NativeLibrary {
           + Abi.class.getPackageName()
           + ". Exclude JavaCPP's and Narrowcast's packages from the relocation.";
     }
-    if (NativeCache.find("", "libnarrowcast.so") == null
-        && NativeCache.find("-gpu", "libnarrowcast.so") == null) {
+    String core = System.mapLibraryName("narrowcast");
+    if (NativeCache.find("", core) == null && NativeCache.find("-gpu", core) == null) {
       return "Narrowcast's native code is not on the class path. Depend on"
           + " org.narrowcast:narrowcast-platform, or add "
           + jar

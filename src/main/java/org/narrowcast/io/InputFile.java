@@ -71,10 +71,15 @@ final class InputFile implements ByteSource, Closeable {
       return;
     }
     try (FileChannel again = FileChannel.open(path)) {
-      if (!identity.equals(identityOf(Files.readAttributes(path, BasicFileAttributes.class)))) {
-        throw new BadFileException(path, "has changed since it was opened");
-      }
+      requireUnchanged();
       read(again, offset, target);
+    }
+  }
+
+  /** For a reader that has just opened the file again, by its name. */
+  void requireUnchanged() throws IOException {
+    if (!identity.equals(identityOf(Files.readAttributes(path, BasicFileAttributes.class)))) {
+      throw new BadFileException(path, "has changed since it was opened");
     }
   }
 

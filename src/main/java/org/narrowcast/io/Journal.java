@@ -11,6 +11,7 @@ import java.net.URLDecoder;
 import java.net.URLEncoder;
 import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
+import java.nio.file.AccessDeniedException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
@@ -152,7 +153,8 @@ final class Journal {
       } else {
         undo(folder, changes);
       }
-    } catch (NoSuchFileException finishedMeanwhile) {
+    } catch (NoSuchFileException | AccessDeniedException finishedMeanwhile) {
+      // Windows denies access to a file that is deleted and still open.
       if (Files.exists(path, NOFOLLOW_LINKS)) {
         throw finishedMeanwhile;
       }

@@ -17,6 +17,7 @@ import java.util.zip.ZipException;
 import java.util.zip.ZipFile;
 import org.jspecify.annotations.Nullable;
 import org.narrowcast.DataType;
+import org.narrowcast.internal.Platform;
 
 /** Opens the arrays of {@code .npy} and {@code .npz} files. */
 final class NpyReader {
@@ -65,13 +66,15 @@ final class NpyReader {
     } catch (ZipException | EOFException | IllegalArgumentException e) {
       throw new BadFileException(path, "is a truncated or damaged zip: " + e.getMessage(), e);
     }
+    // On Windows an open ZipFile, unlike a channel, keeps its file from being replaced.
+    ZipFile shared = Platform.isWindows() ? null : zip;
     List<Part.Stored> arrays = new ArrayList<>();
     Map<String, String> skipped = new LinkedHashMap<>();
     for (ZipEntry member : members) {
       if (member.isDirectory() || member.getName().startsWith("__MACOSX/")) {
         continue;
       }
-      try (ZipMember bytes = resources.add(new ZipMember(file, zip, member))) {
+      try (ZipMember bytes = resources.add(new ZipMember(file, shared, member))) {
         arrays.add(member(bytes, member));
       } catch (NotNumbersException e) {
         skipped.put(nameOf(member), String.valueOf(e.getMessage()));
@@ -79,6 +82,9 @@ final class NpyReader {
         throw new BadFileException(
             path, "member " + quote(member.getName()) + ": " + e.getMessage(), e);
       }
+    }
+    if (shared == null) {
+      zip.close();
     }
     if (arrays.isEmpty() && !skipped.isEmpty()) {
       Map.Entry<String, String> first = skipped.entrySet().iterator().next();

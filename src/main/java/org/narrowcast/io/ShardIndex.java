@@ -68,7 +68,10 @@ record ShardIndex(Path path, Map<String, Path> shards, Map<String, @Nullable Obj
   private Path resolve(String shard) throws IOException {
     try {
       Path relative = path.getFileSystem().getPath(shard).normalize();
-      if (relative.isAbsolute() || relative.startsWith("..") || relative.toString().isEmpty()) {
+      // On Windows, \x and C:x have a root and are not absolute.
+      if (relative.getRoot() != null
+          || relative.startsWith("..")
+          || relative.toString().isEmpty()) {
         throw new BadFileException(path, "points outside its folder, to " + quote(shard));
       }
       return path.resolveSibling(relative);

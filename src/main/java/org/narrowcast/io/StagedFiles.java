@@ -14,6 +14,7 @@ import java.nio.file.AccessDeniedException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.AclFileAttributeView;
 import java.nio.file.attribute.PosixFileAttributeView;
 import java.nio.file.attribute.PosixFilePermission;
 import java.util.ArrayDeque;
@@ -25,6 +26,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
+import org.narrowcast.internal.Platform;
 
 /**
  * Output files of any kind that appear whole or not at all, as those of {@link TensorFileWriter}
@@ -113,6 +115,8 @@ public final class StagedFiles implements Closeable {
       Set<PosixFilePermission> meanwhile = EnumSet.of(OWNER_READ, OWNER_WRITE);
       meanwhile.addAll(permissions);
       Files.setPosixFilePermissions(file.temporary(), meanwhile);
+    } else if (replaces && !isLink) {
+      copyAccessList(target, file.temporary());
     }
     staged.add(file);
     return file.temporary();
@@ -185,13 +189,37 @@ public final class StagedFiles implements Closeable {
         Files.setPosixFilePermissions(file.temporary(), file.permissions());
       }
     }
-    if (staged.size() == 1 && removed.isEmpty()) {
-      Files.move(staged.get(0).temporary(), staged.get(0).target(), ATOMIC_MOVE);
-    } else if (!changes.isEmpty()) {
+    boolean isDone = staged.size() == 1 && removed.isEmpty() && renameAtOnce(staged.get(0));
+    if (!isDone && !changes.isEmpty()) {
       Journal.apply(topFolder(changes), changes, Files::move);
     }
     leftovers.removeIf(Files::isDirectory);
     discard();
+  }
+
+  /**
+   * Returns false where Windows refuses since the target is open, as an input that is replaced is.
+   * That file can still be moved aside, as the journal does.
+   */
+  private static boolean renameAtOnce(Staged file) throws IOException {
+    try {
+      Files.move(file.temporary(), file.target(), ATOMIC_MOVE);
+      return true;
+    } catch (AccessDeniedException e) {
+      if (Platform.isWindows()) {
+        return false;
+      }
+      throw e;
+    }
+  }
+
+  /** On Windows a new file gets its folder's rights, which may be wider than the old file's. */
+  private static void copyAccessList(Path from, Path to) throws IOException {
+    AclFileAttributeView old = Files.getFileAttributeView(from, AclFileAttributeView.class);
+    AclFileAttributeView fresh = Files.getFileAttributeView(to, AclFileAttributeView.class);
+    if (old != null && fresh != null && !old.getAcl().equals(fresh.getAcl())) {
+      fresh.setAcl(old.getAcl());
+    }
   }
 
   private static Journal.Change change(Path target, String id, long size) throws IOException {
@@ -232,14 +260,18 @@ public final class StagedFiles implements Closeable {
   /** Deletes the files unless they were committed. Closing twice is harmless. */
   @Override
   public synchronized void close() throws IOException {
-    discard();
+    // First, since on Windows a deleted file stays in its folder while it is open.
     try {
-      Runtime.getRuntime().removeShutdownHook(onExit);
-    } catch (IllegalStateException exiting) {
-      // The hook has nothing left to do.
-    }
-    for (FileChannel channel : channels) {
-      channel.close();
+      for (FileChannel channel : channels) {
+        channel.close();
+      }
+    } finally {
+      discard();
+      try {
+        Runtime.getRuntime().removeShutdownHook(onExit);
+      } catch (IllegalStateException exiting) {
+        // The hook has nothing left to do.
+      }
     }
   }
 }

@@ -6,7 +6,6 @@ import java.io.Closeable;
 import java.io.EOFException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.nio.file.Path;
 import java.util.zip.CRC32;
 import java.util.zip.CheckedInputStream;
 import java.util.zip.ZipEntry;
@@ -22,15 +21,17 @@ final class ZipMember implements ByteSource, Closeable {
   private static final long DEFLATE_BEST_RATIO = 1032;
   private static final int CHUNK_BYTES = 1 << 16;
 
-  private final Path path;
-  private final ZipFile zip;
+  private final InputFile file;
+  private final @Nullable ZipFile shared;
   private final ZipEntry member;
   private @Nullable CheckedInputStream stream;
+  private @Nullable ZipFile own;
   private long position;
 
-  ZipMember(InputFile file, ZipFile zip, ZipEntry member) throws IOException {
-    this.path = file.path();
-    this.zip = zip;
+  /** With no {@code shared} archive, it opens its own for as long as it is being read. */
+  ZipMember(InputFile file, @Nullable ZipFile shared, ZipEntry member) throws IOException {
+    this.file = file;
+    this.shared = shared;
     this.member = member;
     long packed = Math.min(member.getCompressedSize(), file.size());
     if (member.getSize()
@@ -45,7 +46,7 @@ final class ZipMember implements ByteSource, Closeable {
     try {
       if (stream == null || offset < position) {
         close();
-        stream = new CheckedInputStream(zip.getInputStream(member), new CRC32());
+        stream = new CheckedInputStream(archive().getInputStream(member), new CRC32());
         position = 0;
       }
       unpack(stream, offset, target);
@@ -53,6 +54,16 @@ final class ZipMember implements ByteSource, Closeable {
       close();
       throw bad("is truncated or damaged: " + e.getMessage());
     }
+  }
+
+  private ZipFile archive() throws IOException {
+    if (shared != null) {
+      return shared;
+    }
+    ZipFile opened = new ZipFile(file.path().toFile());
+    own = opened;
+    file.requireUnchanged();
+    return opened;
   }
 
   private void unpack(CheckedInputStream source, long offset, ByteBuffer target)
@@ -84,7 +95,7 @@ final class ZipMember implements ByteSource, Closeable {
   }
 
   private BadFileException bad(String cause) {
-    return new BadFileException(path, "member " + quote(member.getName()) + " " + cause);
+    return new BadFileException(file.path(), "member " + quote(member.getName()) + " " + cause);
   }
 
   /** Frees the inflater; a later read makes another. */
@@ -93,6 +104,10 @@ final class ZipMember implements ByteSource, Closeable {
     if (stream != null) {
       stream.close();
       stream = null;
+    }
+    if (own != null) {
+      own.close();
+      own = null;
     }
   }
 }

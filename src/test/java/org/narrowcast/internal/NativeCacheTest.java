@@ -4,10 +4,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
+import java.net.JarURLConnection;
 import java.net.URI;
 import java.net.URL;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.UUID;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipOutputStream;
@@ -33,14 +35,19 @@ class NativeCacheTest {
 
   @Test
   void aBuildWithTheSameNameSizeAndTimeReplacesTheCachedOne() throws IOException {
-    Path cached = Loader.cacheResource(pack("old")).toPath();
+    URL old = pack("old");
+    URL rebuilt = pack("new");
+    Path cached = Loader.cacheResource(old).toPath();
     try {
-      URL rebuilt = pack("new");
       NativeCache.refresh(rebuilt);
       assertThat(Loader.cacheResource(rebuilt)).hasContent("new");
     } finally {
       Files.delete(cached);
       Files.delete(cached.getParent());
+      // The JDK keeps them open, and Windows deletes no open jar.
+      for (URL jar : List.of(old, rebuilt)) {
+        ((JarURLConnection) jar.openConnection()).getJarFile().close();
+      }
     }
   }
 }

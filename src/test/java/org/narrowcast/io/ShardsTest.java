@@ -18,6 +18,8 @@ import java.util.Map;
 import java.util.StringJoiner;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -169,6 +171,7 @@ class ShardsTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "needs /dev/fd")
   void manyShardsTakeFewDescriptorsAndAreStillTheFilesThatWereOpened() throws IOException {
     StringJoiner shards = new StringJoiner(",", "{\"weight_map\": {", "}}");
     for (int i = 100; i < 400; i++) {
@@ -178,7 +181,7 @@ class ShardsTest {
       shards.add("\"t%d\": \"%d.safetensors\"".formatted(i, i));
     }
     Files.writeString(folder.resolve(INDEX), shards.toString());
-    Path descriptors = Path.of("/proc/self/fd");
+    Path descriptors = Path.of("/dev/fd");
     int before = namesIn(descriptors).size();
     try (TensorFile file = TensorFile.open(folder);
         TensorFileWriter writer = startCopy(file, root.resolve("out"))) {
@@ -199,6 +202,7 @@ class ShardsTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "needs symbolic links")
   void shardsMayBeLinksAsInADownloadCache() throws IOException {
     Path shard = folder.resolve("1.safetensors");
     Files.createSymbolicLink(shard, Files.move(shard, root.resolve("blob")));

@@ -14,14 +14,16 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The change replaces two files, adds one and removes one, in six renames. */
 class StagedFilesTest {
-  private static final Map<String, String> OLD = Map.of("a", "old", "b %\n", "old", "gone", "old");
-  private static final Map<String, String> NEW = Map.of("a", "new", "b %\n", "new", "more", "new");
+  private static final String ODD = OS.WINDOWS.isCurrentOs() ? "b %é" : "b %\n";
+  private static final Map<String, String> OLD = Map.of("a", "old", ODD, "old", "gone", "old");
+  private static final Map<String, String> NEW = Map.of("a", "new", ODD, "new", "more", "new");
 
   @TempDir Path root;
   private Path folder;
@@ -38,7 +40,7 @@ class StagedFilesTest {
     for (String name : OLD.keySet()) {
       Files.writeString(folder.resolve(name), "old");
     }
-    for (String name : List.of("a", "b %\n", "more")) {
+    for (String name : List.of("a", ODD, "more")) {
       String id = "a" + changes.size();
       changes.add(new Journal.Change(folder.resolve(name), id, OLD.containsKey(name), 3));
       Files.writeString(Journal.temporary(folder.resolve(name), id), "new");

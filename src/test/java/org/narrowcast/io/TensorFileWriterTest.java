@@ -12,6 +12,8 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -38,6 +40,7 @@ class TensorFileWriterTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "needs POSIX permissions")
   void anOldFileStaysUntilTheCommitAndPassesOnItsPermissions() throws IOException {
     Path old = Files.writeString(folder.resolve("old"), "old");
     Files.setPosixFilePermissions(old, PosixFilePermissions.fromString("rw-r-----"));
@@ -57,6 +60,7 @@ class TensorFileWriterTest {
   }
 
   @Test
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "needs symbolic links")
   void aLinkIsReplacedAndWhatItNamesIsLeftAlone() throws IOException {
     Path blob = Files.writeString(folder.resolve("blob"), "shared");
     Files.setPosixFilePermissions(blob, PosixFilePermissions.fromString("r--------"));

@@ -1,7 +1,5 @@
 package org.narrowcast.cli;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.PrintWriter;
@@ -19,6 +17,7 @@ import org.narrowcast.cli.launch.RunCommand;
 import org.narrowcast.cli.options.Accumulator;
 import org.narrowcast.cli.options.Names;
 import org.narrowcast.cli.options.PathArgument;
+import org.narrowcast.cli.os.Terminal;
 import org.narrowcast.cli.pieces.Format;
 import org.narrowcast.cli.write.AllReduceCommand;
 import org.narrowcast.cli.write.ConvertCommand;
@@ -89,7 +88,7 @@ public final class Main {
   }
 
   private static PrintWriter writerTo(FileDescriptor descriptor) {
-    return new PrintWriter(new FileOutputStream(descriptor), true, UTF_8);
+    return new PrintWriter(new FileOutputStream(descriptor), true, Terminal.charset());
   }
 
   static final class Version implements IVersionProvider {

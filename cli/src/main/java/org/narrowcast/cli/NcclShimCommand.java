@@ -3,6 +3,7 @@ package org.narrowcast.cli;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.concurrent.Callable;
+import org.narrowcast.cli.os.OperatingSystem;
 import org.narrowcast.collective.NcclShim;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
@@ -30,6 +31,9 @@ final class NcclShimCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException {
+    if (!OperatingSystem.isLinux()) {
+      throw new UnsupportedOperationException("the NCCL shim needs Linux, as NCCL does");
+    }
     String where = folder.toAbsolutePath().toString();
     if (where.chars().anyMatch(letter -> " :$".indexOf(letter) >= 0)) {
       throw new ParameterException(

@@ -7,12 +7,15 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
+import java.io.BufferedInputStream;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 
 class BenchTest {
   @Test
@@ -32,6 +35,7 @@ class BenchTest {
   }
 
   @Test
+  @EnabledOnOs(value = OS.LINUX, disabledReason = "needs Debian's Open MPI")
   void itRunsUnderMpirun() throws Exception {
     assumeTrue(Files.exists(Path.of("/usr/bin/mpirun.openmpi")), "needs Open MPI");
     String arguments = "bench allreduce -b 2M -e 2M -f 2 -d fp16 -o sum -w 5 -n 20";
@@ -68,7 +72,8 @@ class BenchTest {
     Process process = builder.start();
     process.getOutputStream().close();
     String out = new String(process.getInputStream().readAllBytes(), UTF_8);
-    String err = new String(process.getErrorStream().readAllBytes(), UTF_8);
+    String err =
+        new String(new BufferedInputStream(process.getErrorStream()).readAllBytes(), UTF_8);
     assertThat(process.waitFor()).as(err).isZero();
     return out;
   }

@@ -11,7 +11,9 @@ import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.DisabledOnOs;
 import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -42,6 +44,7 @@ class HelpTest {
 
   @ParameterizedTest
   @MethodSource("commands")
+  @DisabledOnOs(value = OS.WINDOWS, disabledReason = "a path there cannot hold the wildcards")
   void everyCommandHasExamplesThatParse(String command) {
     String help = Run.of(command, "--help").succeeds();
     assertThat(help).containsPattern("(?s)Examples:.*narrowcast " + command);

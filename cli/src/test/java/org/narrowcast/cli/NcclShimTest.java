@@ -16,10 +16,13 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.narrowcast.Device;
 
 @Timeout(120)
+@EnabledOnOs(value = OS.LINUX, disabledReason = "the shim is for Linux")
 class NcclShimTest {
   @TempDir Path folder;
 

@@ -13,10 +13,13 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.DisabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 /** What only a real process shows: signals, limits and exit statuses. */
 @Timeout(120)
+@DisabledOnOs(value = OS.WINDOWS, disabledReason = "needs signals and ulimit")
 class ProcessTest {
   @TempDir Path folder;
   private Path out;

@@ -1,15 +1,10 @@
 package org.narrowcast.cli.launch;
 
-import static java.util.stream.Collectors.groupingBy;
-
 import java.time.Duration;
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.HashSet;
-import java.util.List;
-import java.util.Map;
 import java.util.Set;
-import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import org.narrowcast.cli.os.Processes;
 
 /**
  * The ranks of one job, and all that they have started.
@@ -43,12 +38,15 @@ final class JobProcesses {
 
   /** Notes the present descendants, some of which may clear or overwrite their environment. */
   synchronized void noteDescendants() {
-    update(process -> false);
+    update(null);
   }
 
-  /** Sends SIGTERM to all, and SIGKILL to those that stay or are started meanwhile. */
+  /**
+   * Sends SIGTERM to all, and SIGKILL to those that stay or are started meanwhile. Windows has only
+   * the second.
+   */
   synchronized void stop() throws InterruptedException {
-    update(process -> process.hasVariable(variable));
+    update(variable);
     members.forEach(ProcessHandle::destroy);
     try {
       awaitEnd(() -> {});
@@ -63,31 +61,14 @@ final class JobProcesses {
     long deadline = System.nanoTime() + GRACE.toNanos();
     while (!members.isEmpty() && System.nanoTime() - deadline < 0) {
       Thread.sleep(PAUSE_MILLISECONDS);
-      update(process -> process.hasVariable(variable));
+      update(variable);
       afterEachLook.run();
     }
   }
 
-  private void update(Predicate<ProcessStatus> isMarked) {
-    List<ProcessStatus> running =
-        ProcessHandle.allProcesses()
-            .flatMap(handle -> ProcessStatus.of(handle).stream())
-            .filter(process -> process.startTime() >= startTime)
-            .toList();
-    Map<Long, List<ProcessStatus>> children =
-        running.stream().collect(groupingBy(ProcessStatus::parent));
-    Deque<ProcessStatus> found = new ArrayDeque<>();
-    for (ProcessStatus process : running) {
-      if (members.contains(process.handle()) || isMarked.test(process)) {
-        found.add(process);
-      }
-    }
+  private void update(@Nullable String mark) {
+    Set<ProcessHandle> family = Processes.familyOf(members, mark, startTime);
     members.clear();
-    while (!found.isEmpty()) {
-      ProcessHandle member = found.remove().handle();
-      if (members.add(member)) {
-        found.addAll(children.getOrDefault(member.pid(), List.of()));
-      }
-    }
+    members.addAll(family);
   }
 }

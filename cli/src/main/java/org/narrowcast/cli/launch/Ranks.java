@@ -2,7 +2,6 @@ package org.narrowcast.cli.launch;
 
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
-import java.io.File;
 import java.io.IOException;
 import java.lang.ProcessBuilder.Redirect;
 import java.time.Duration;
@@ -12,6 +11,7 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.function.Consumer;
+import org.narrowcast.cli.os.Processes;
 import org.narrowcast.collective.Rendezvous;
 
 /**
@@ -37,8 +37,7 @@ public final class Ranks {
   private boolean isOver;
 
   private Ranks() throws IOException {
-    long startTime =
-        ProcessStatus.of(ProcessHandle.current()).map(ProcessStatus::startTime).orElse(0L);
+    long startTime = Processes.ownStartTime();
     job = new JobProcesses(variable, startTime);
     watchdog = new Watchdog(variable, startTime);
   }
@@ -76,9 +75,9 @@ public final class Ranks {
     if (isOver) {
       throw new IOException("stopped before rank " + rank + " of " + size + " had started");
     }
-    ProcessBuilder builder = new ProcessBuilder(command).inheritIO();
+    ProcessBuilder builder = Processes.builderOf(command).inheritIO();
     if (rank != 0) {
-      builder.redirectInput(Redirect.from(new File("/dev/null")));
+      builder.redirectInput(Redirect.from(Redirect.DISCARD.file()));
     }
     builder.environment().put("NARROWCAST_RANK", Integer.toString(rank));
     builder.environment().put("NARROWCAST_SIZE", Integer.toString(size));

@@ -8,36 +8,30 @@ import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintWriter;
 import java.lang.ProcessBuilder.Redirect;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
+import org.narrowcast.cli.os.Processes;
 
 /**
  * A small process beside the ranks, which stops the job when the launcher no longer can. It reads
  * the ranks' pids from a pipe, whose end comes however the launcher dies, even by SIGKILL.
  */
 final class Watchdog {
-  private static final Path SETSID = Path.of("/usr/bin/setsid");
-
   private final Process process;
   private final PrintWriter pipe;
 
   /** Starts the process. The arguments are those of {@link JobProcesses}. */
   Watchdog(String variable, long startTime) throws IOException {
-    List<String> command = new ArrayList<>();
     // In a session of its own, it survives a SIGKILL to the launcher's whole process group.
-    if (Files.isExecutable(SETSID)) {
-      command.add(SETSID.toString());
-    }
+    List<String> command = new ArrayList<>(Processes.inOwnSession());
     command.addAll(SelfLaunch.java());
     command.addAll(List.of("-Xms4m", "-Xmn2m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"));
     command.addAll(List.of(Watchdog.class.getName(), variable, Long.toString(startTime)));
     ProcessBuilder builder =
-        new ProcessBuilder(command)
+        Processes.builderOf(command)
             .redirectOutput(Redirect.DISCARD)
             .redirectError(Redirect.INHERIT);
     // These are meant for the ranks, and may name a large heap, an agent or another collector.

@@ -2,6 +2,7 @@ package org.narrowcast.cli.options;
 
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
+import org.narrowcast.cli.os.OperatingSystem;
 
 /** Reads a path from the command line. */
 public final class PathArgument {
@@ -18,6 +19,10 @@ public final class PathArgument {
     try {
       return Path.of(text);
     } catch (InvalidPathException e) {
+      if (!OperatingSystem.isLinux()) {
+        throw new IllegalArgumentException(
+            "'%s' is not a file name: %s".formatted(text, e.getReason()), e);
+      }
       throw new IllegalArgumentException(
           "'%s' is not a file name in this locale, whose encoding is %s; try LC_ALL=C.UTF-8"
               .formatted(text, System.getProperty("native.encoding")),

@@ -1,15 +1,13 @@
 package org.narrowcast.cli.text;
 
-import java.io.IOException;
 import java.io.PrintWriter;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
 import me.tongfei.progressbar.DelegatingProgressBarConsumer;
 import me.tongfei.progressbar.ProgressBar;
 import me.tongfei.progressbar.ProgressBarBuilder;
 import me.tongfei.progressbar.ProgressBarStyle;
 import org.jspecify.annotations.Nullable;
+import org.narrowcast.cli.os.Terminal;
 
 /** A progress bar that appears once work has proved long, and is erased when it ends. */
 public final class Progress implements AutoCloseable {
@@ -30,14 +28,9 @@ public final class Progress implements AutoCloseable {
     this.total = total;
   }
 
-  /** Returns {@code err} if standard error is a terminal. {@code System.console} ignores it. */
+  /** Returns {@code err} if standard error is a terminal. */
   public static @Nullable PrintWriter ifTerminal(PrintWriter err) {
-    try {
-      String device = Files.readSymbolicLink(Path.of("/proc/self/fd/2")).toString();
-      return device.startsWith("/dev/pts/") || device.startsWith("/dev/tty") ? err : null;
-    } catch (IOException noProc) {
-      return null;
-    }
+    return Terminal.showsErrors() ? err : null;
   }
 
   /** Counts values as done. Any thread may call it. */

@@ -1,5 +1,6 @@
 package org.narrowcast.cli.write;
 
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -27,7 +28,8 @@ record Destination(Path path, boolean endsWithSlash) {
     @Override
     public Destination convert(String text) throws Exception {
       return new Destination(
-          Names.converter(PathArgument::parse).convert(text), text.endsWith("/"));
+          Names.converter(PathArgument::parse).convert(text),
+          text.endsWith("/") || text.endsWith(File.separator));
     }
   }
 

@@ -103,7 +103,7 @@ class LoadingTest extends FreshJvms {
   }
 
   @ParameterizedTest
-  @CsvSource({"Mac OS X, aarch64, macosx-arm64", "Windows 11, amd64, windows-x86_64"})
+  @CsvSource({"Linux, ppc64le, linux-ppc64le", "Windows 11, aarch64, windows-arm64"})
   void anotherSystemIsToldWhichExist(String system, String processor, String platform)
       throws Exception {
     assertThat(
@@ -115,7 +115,7 @@ class LoadingTest extends FreshJvms {
                 ALL,
                 PROBE,
                 "refusal"))
-        .contains("448 is 126", "linux-x86_64 and linux-arm64, not for " + platform);
+        .contains("448 is 126", "macosx-x86_64, windows-x86_64, but not for " + platform);
   }
 
   @Test

@@ -1,4 +1,4 @@
-package org.narrowcast.cli.launch;
+package org.narrowcast.cli.os;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
