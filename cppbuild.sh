@@ -33,12 +33,19 @@ need() {
     unpack "$2" >&2 || { echo "Narrowcast needs ${*:3}" >&2 && exit 1; }
 }
 
-need hwy/highway.h libhwy-dev "the headers of Highway 1.0.3 or later. Install libhwy-dev (Debian," \
-  "Ubuntu), highway-devel (Fedora, RHEL with EPEL), highway (Arch) or libhwy (conda-forge)."
-need openssl/ssl.h libssl-dev "OpenSSL 3.0 or later. Install libssl-dev (Debian, Ubuntu)," \
-  "openssl-devel (Fedora, RHEL), openssl (Arch) or libopenssl-static (conda-forge)."
+if [ "$(uname)" = Darwin ]; then
+  # CMake looks among Homebrew's packages by itself, and a Mac needs no OpenSSL.
+  command -v cmake >/dev/null || { echo "Narrowcast needs: brew install cmake highway" >&2 && exit 1; }
+else
+  need hwy/highway.h libhwy-dev "the headers of Highway 1.0.3 or later. Install libhwy-dev (Debian," \
+    "Ubuntu), highway-devel (Fedora, RHEL with EPEL), highway (Arch) or libhwy (conda-forge)."
+  need openssl/ssl.h libssl-dev "OpenSSL 3.0 or later. Install libssl-dev (Debian, Ubuntu)," \
+    "openssl-devel (Fedora, RHEL), openssl (Arch) or libopenssl-static (conda-forge)."
+fi
 
 if command -v ninja >/dev/null; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
 cmake -S "$root/src/main/cpp" -B "$build" --log-level=WARNING -Wno-dev --no-warn-unused-cli \
   -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$packages/usr" "$@"
-cmake --build "$build" --parallel "$(nproc)" --target "${NARROWCAST_BUILD_TARGET:-all}"
+# nproc is GNU's, but unlike getconf it counts only the cores that this process may use.
+cores=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+cmake --build "$build" --parallel "$cores" --target "${NARROWCAST_BUILD_TARGET:-all}"

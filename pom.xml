@@ -40,6 +40,7 @@
     -Dcuda.architectures=... lists the GPUs to compile for, as CMAKE_CUDA_ARCHITECTURES does
     -Dnarrowcast.posix       with -DcpuOnly, runs on the code that macOS has for sockets, memory and the like
     -Parm64                  cross-compiles the linux-arm64 jar too, with -Darm64.compiler
+    -Plaptops                cross-compiles the jars for Windows and macOS too, with zig 0.15 or -Dzig
     -Prelease                adds source and Javadoc jars, and code for sm_75 to sm_100
   -->
   <properties>
@@ -288,11 +289,38 @@
       <id>on-arm64</id>
       <activation>
         <os>
+          <name>linux</name>
           <arch>aarch64</arch>
         </os>
       </activation>
       <properties>
         <narrowcast.host>linux-arm64</narrowcast.host>
+      </properties>
+    </profile>
+
+    <profile>
+      <id>on-macosx-arm64</id>
+      <activation>
+        <os>
+          <family>mac</family>
+          <arch>aarch64</arch>
+        </os>
+      </activation>
+      <properties>
+        <narrowcast.host>macosx-arm64</narrowcast.host>
+      </properties>
+    </profile>
+
+    <profile>
+      <id>on-macosx-x86_64</id>
+      <activation>
+        <os>
+          <family>mac</family>
+          <arch>x86_64</arch>
+        </os>
+      </activation>
+      <properties>
+        <narrowcast.host>macosx-x86_64</narrowcast.host>
       </properties>
     </profile>
 

@@ -91,6 +91,26 @@
           </execution>
         </executions>
       </plugin>
+      <plugin>
+        <!-- Published too, so that `java -jar` is all that a user needs. -->
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>build-helper-maven-plugin</artifactId>
+        <executions>
+          <execution>
+            <goals>
+              <goal>attach-artifact</goal>
+            </goals>
+            <configuration>
+              <artifacts>
+                <artifact>
+                  <file>${project.build.directory}/narrowcast-cli.jar</file>
+                  <classifier>all</classifier>
+                </artifact>
+              </artifacts>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
     </plugins>
   </build>
 </project>

@@ -63,6 +63,24 @@
         <version>${project.version}</version>
         <classifier>linux-arm64</classifier>
       </dependency>
+      <dependency>
+        <groupId>org.narrowcast</groupId>
+        <artifactId>narrowcast</artifactId>
+        <version>${project.version}</version>
+        <classifier>windows-x86_64</classifier>
+      </dependency>
+      <dependency>
+        <groupId>org.narrowcast</groupId>
+        <artifactId>narrowcast</artifactId>
+        <version>${project.version}</version>
+        <classifier>macosx-arm64</classifier>
+      </dependency>
+      <dependency>
+        <groupId>org.narrowcast</groupId>
+        <artifactId>narrowcast</artifactId>
+        <version>${project.version}</version>
+        <classifier>macosx-x86_64</classifier>
+      </dependency>
     </dependencies>
   </dependencyManagement>
 

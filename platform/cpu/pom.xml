@@ -39,5 +39,28 @@
         </dependency>
       </dependencies>
     </profile>
+    <profile>
+      <id>laptops</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.narrowcast</groupId>
+          <artifactId>narrowcast</artifactId>
+          <version>${project.version}</version>
+          <classifier>windows-x86_64</classifier>
+        </dependency>
+        <dependency>
+          <groupId>org.narrowcast</groupId>
+          <artifactId>narrowcast</artifactId>
+          <version>${project.version}</version>
+          <classifier>macosx-arm64</classifier>
+        </dependency>
+        <dependency>
+          <groupId>org.narrowcast</groupId>
+          <artifactId>narrowcast</artifactId>
+          <version>${project.version}</version>
+          <classifier>macosx-x86_64</classifier>
+        </dependency>
+      </dependencies>
+    </profile>
   </profiles>
 </project>

@@ -26,7 +26,8 @@ class LayersIT {
 
   /** What the headers of {@code os} and of the standard library let through on Linux. */
   private static final Pattern SYSTEM_NAME =
-      Pattern.compile("\\b(poll(fd)?|POLL[A-Z]+|errno|get(pid|env)|ssize_t|_WIN32|__APPLE__|__linux__)\\b");
+      Pattern.compile(
+          "\\b(poll(fd)?|POLL[A-Z]+|errno|get(pid|env)|ssize_t|_WIN32|__APPLE__|__linux__)\\b");
 
   private static final List<String> KNOW_THE_SYSTEM = List.of("os", "nccl", "cuda", "exec/cuda");
 
@@ -79,7 +80,9 @@ class LayersIT {
     for (Path file : filesOf(layer)) {
       if (KNOW_THE_SYSTEM.stream().map(SOURCES::resolve).noneMatch(file::startsWith)) {
         String code = Files.readString(file).replaceAll("//.*", "");
-        assertThat(find(C_HEADER, code)).as("%s", file).allMatch(name -> name.matches(PORTABLE_HEADER));
+        assertThat(find(C_HEADER, code))
+            .as("%s", file)
+            .allMatch(name -> name.matches(PORTABLE_HEADER));
         assertThat(find(SYSTEM_NAME, code)).as("%s", file).isEmpty();
       }
     }
