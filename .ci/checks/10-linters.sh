@@ -14,10 +14,17 @@ flake8 --max-line-length 100 --extend-ignore E203 "${python[@]}"
 # Other packages count as untyped, so that the result does not depend on which are installed.
 mypy --strict --no-site-packages --ignore-missing-imports --cache-dir target/mypy "${python[@]}"
 
-cmake -S src/main/cpp -B target/tidy --log-level=WARNING -DNARROWCAST_TESTS=ON \
-  -DCMAKE_PREFIX_PATH="$PWD/target/packages-$(dpkg --print-architecture)/usr"
+# tidy POSIX FILE-PATTERN
+tidy() {
+  local build=target/tidy-posix-$1
+  cmake -S src/main/cpp -B "$build" --log-level=WARNING -DNARROWCAST_TESTS=ON "-DNARROWCAST_POSIX=$1" \
+    -DCMAKE_PREFIX_PATH="$PWD/target/packages-$(dpkg --print-architecture)/usr"
+  run-clang-tidy -quiet -p "$build" -j "$(nproc)" -extra-arg=-Wno-unknown-warning-option "$2" \
+    >"$build/log" 2>&1 || { grep -v -e 'warnings generated' -e '^clang-tidy' "$build/log"; exit 1; }
+}
+tidy OFF .
+tidy ON 'os/(posix|laptop)/|net/challenge'
+
 # Only the release builds the fuzzers, and they must not rot until then.
 printf '%s\0' src/test/fuzz/*.cc | xargs -0 -n 1 -P "$(nproc)" clang++ -std=c++17 -fsyntax-only \
   -Isrc/main/cpp -Isrc/main/cpp/include
-run-clang-tidy -quiet -p target/tidy -j "$(nproc)" -extra-arg=-Wno-unknown-warning-option \
-  >target/tidy/log 2>&1 || { grep -v -e 'warnings generated' -e '^clang-tidy' target/tidy/log; exit 1; }

@@ -22,13 +22,15 @@ int as_socket(int result) {
   return with_usual_flags(result);
 }
 
-/// Removes the file if its socket is gone, as it is after a kill. A datagram socket asks without
-/// disturbing a listener: it is refused where there is none, and has the wrong type otherwise.
-void remove_if_stale(const Address& address) {
+/// A datagram socket asks without disturbing a listener: it is refused where there is none, as
+/// after a kill, and has the wrong type otherwise.
+int error_of_probe(const Address& address) {
   const Descriptor probe(socket(AF_UNIX, SOCK_DGRAM, 0), "opening a socket");
-  if (connect(probe.get(), address.raw(), address.length()) != 0 && errno == ECONNREFUSED) {
-    unlink(address.to_string().c_str());
-  }
+  return connect(probe.get(), address.raw(), address.length()) == 0 ? 0 : errno;
+}
+
+void remove_if_stale(const Address& address) {
+  if (error_of_probe(address) == ECONNREFUSED) unlink(address.to_string().c_str());
 }
 
 void remove_stale_files() {
@@ -72,7 +74,9 @@ int bind_abstract(Descriptor& socket, const Address& address) {
 int connect_abstract(const Descriptor& socket, const Address& address) {
   require_user_folder();
   if (connect(socket.get(), address.raw(), address.length()) == 0) return 0;
-  return errno == ENOENT ? ECONNREFUSED : errno;
+  if (errno != ECONNREFUSED) return errno == ENOENT ? ECONNREFUSED : errno;
+  // The BSDs also refuse a call when a listener's queue is full, and that rank is not dead.
+  return error_of_probe(address) == EPROTOTYPE ? EAGAIN : ECONNREFUSED;
 }
 
 const char* descriptor_folder() { return "/dev/fd"; }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <thread>
 
 #include "os/user.h"
 
@@ -44,8 +45,15 @@ FolderLock::FolderLock() : among_threads_(folder_mutex()) {
   struct flock whole = {};
   whole.l_type = F_WRLCK;
   whole.l_whence = SEEK_SET;
-  while (fcntl(file_.get(), F_SETLKW, &whole) != 0) {
-    if (errno != EINTR) throw SystemError(kAction, errno);
+  // It is held for microseconds, unless its holder has been suspended.
+  const Deadline deadline{Clock::now() + std::chrono::seconds(10)};
+  while (fcntl(file_.get(), F_SETLK, &whole) != 0) {
+    if (errno != EAGAIN && errno != EACCES) throw SystemError(kAction, errno);
+    if (deadline.has_passed()) {
+      fail(NCAST_COLLECTIVE_FAILED, "another process keeps ", path,
+           " locked. Resume or end a job that is suspended");
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }
 

@@ -47,7 +47,7 @@ class GpuOrderTest {
         int rows = Math.min(COUNT / length, 1500);
         compare(
             "rows of " + length,
-            input.slice(0, rows * length),
+            input.slice(0, (long) rows * length),
             rows,
             (x, out) -> Tensors.reduceRows(x.reshape(rows, length), out, sumOf(type)));
       }
