@@ -32,7 +32,7 @@ final class TypeNames {
   private static final Map<DataType, List<String>> SPELLINGS = new HashMap<>();
 
   static {
-    int choice = Platform.longDouble().ordinal();
+    int choice = List.of(64, 113, 53).indexOf(Platform.longDoubleDigits());
     Map<String, DataType> types =
         Arrays.stream(DataType.values()).collect(toMap(DataType::toString, identity()));
     for (String row : rows()) {

@@ -9,16 +9,6 @@ public final class Platform {
   static final List<String> CLASSIFIERS =
       List.of("linux-x86_64", "linux-arm64", "macosx-arm64", "macosx-x86_64", "windows-x86_64");
 
-  /** What C's {@code long double} may be, in the order of the choices in the table of spellings. */
-  public enum LongDouble {
-    /** On x86-64, but for Windows. */
-    FLOAT80,
-    /** On Linux for Arm. */
-    FLOAT128,
-    /** On Windows, and on Apple's own processors. */
-    FLOAT64
-  }
-
   private Platform() {}
 
   /** Returns whether this is Windows, which cannot rename a file over one that is open. */
@@ -26,16 +16,14 @@ public final class Platform {
     return System.getProperty("os.name").startsWith("Windows");
   }
 
-  /** Returns the type that the system's own compiler and NumPy have. */
-  public static LongDouble longDouble() {
+  /** Of the significand of the {@code long double} that the system's compiler and NumPy have. */
+  public static int longDoubleDigits() {
     if (isWindows()) {
-      return LongDouble.FLOAT64;
+      return 53;
     }
     if (Set.of("amd64", "x86_64").contains(System.getProperty("os.arch"))) {
-      return LongDouble.FLOAT80;
+      return 64;
     }
-    return System.getProperty("os.name").startsWith("Mac")
-        ? LongDouble.FLOAT64
-        : LongDouble.FLOAT128;
+    return System.getProperty("os.name").startsWith("Mac") ? 53 : 113;
   }
 }
