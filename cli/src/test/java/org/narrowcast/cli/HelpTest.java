@@ -127,7 +127,7 @@ class HelpTest {
   void eachRowOfTheManualsTableIsOneOfInfos() throws Exception {
     String page = Files.readString(Path.of("docs/arithmetic.md")).replaceAll(" +", " ");
     int table = page.indexOf("type bits smallest");
-    assertThat(Run.of("info").succeeds().replaceAll(" +", " "))
+    assertThat(Run.of("info").succeeds().replace("\r", "").replaceAll(" +", " "))
         .contains(page.substring(table, page.indexOf("```", table)));
   }
 
