@@ -10,15 +10,15 @@
 /// `Kernels::quantize`, `quantize_with_scales` and `dequantize`.
 namespace narrowcast::cpu::NARROWCAST_TARGET {
 
-inline bool can_stream(const BlockJob& job) {
-  return job.bypass_cache && reinterpret_cast<uintptr_t>(job.output) % 64 == 0;
+inline bool can_stream(bool bypass_cache, const void* output) {
+  return bypass_cache && reinterpret_cast<uintptr_t>(output) % 64 == 0;
 }
 
 template <class Out>
 void quantize_as(const BlockJob job, const Scaler scaler, void* scales) {
   const Out out(job.encoding);
   const Float32Lanes in(job.encoding);
-  const bool stream = can_stream(job);
+  const bool stream = can_stream(job.bypass_cache, job.output);
   const auto* values = static_cast<const char*>(job.input);
   // Measuring a long block is too quick to hide the memory's time, so the codes of an earlier one
   // ask for it. That is the next at the same place of the walk.
@@ -67,7 +67,7 @@ inline void quantize(const BlockJob& job, const Scaler& scaler, void* scales) {
 template <class Out>
 void quantize_with_scales_as(const BlockJob job, const float* scales, const char* upcoming) {
   const Out out(job.encoding);
-  const bool stream = can_stream(job);
+  const bool stream = can_stream(job.bypass_cache, job.output);
   for (int64_t at = 0; at < job.count; ++scales) {
     const float scale = *scales;
     for (const int64_t end = lesser(at + job.block, job.count); at < end; at += kGroup) {
@@ -106,7 +106,7 @@ template <class In>
 void dequantize_as(const BlockJob job, int64_t head, const float* scales) {
   const In in(job.encoding);
   const Float32Lanes out(job.encoding);
-  const bool stream = can_stream(job);
+  const bool stream = can_stream(job.bypass_cache, job.output);
   const float* next_scale = scales;
   bool has_huge_scale = false;
   for (int64_t at = 0, end = head; at < job.count; end = lesser(end + job.block, job.count)) {

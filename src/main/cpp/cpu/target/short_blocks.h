@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "cpu/kernels.h"
+#include "cpu/target/scaling.h"
 #include "cpu/target/simd_lanes.h"
 #include "format/two_level_scale.h"
 
@@ -158,7 +159,7 @@ void with_short_block_scheme(const ShortBlockJob& job, const Body& body) {
 template <int kBits, int64_t kLength, class Scales>
 void quantize_short_blocks_as(const ShortBlockJob job, const Scales scales, const char* values) {
   const Float8Lanes lanes(job.encoding);
-  const bool stream = job.bypass_cache && reinterpret_cast<uintptr_t>(job.codes) % 64 == 0;
+  const bool stream = can_stream(job.bypass_cache, job.codes);
   for (int64_t begin = 0; begin < job.count; begin += kStrip, values += 4 * kStrip) {
     const int64_t count = lesser(kStrip, job.count - begin);
     uint32_t amax[kStrip / kLength];
@@ -206,7 +207,7 @@ inline void quantize_short_blocks(const ShortBlockJob& job, const void* values) 
 template <int kBits, int64_t kLength, class Scales>
 void dequantize_short_blocks_as(const ShortBlockJob job, const Scales scales, char* values) {
   const Float8Lanes lanes(job.encoding);
-  const bool stream = job.bypass_cache && reinterpret_cast<uintptr_t>(values) % 64 == 0;
+  const bool stream = can_stream(job.bypass_cache, values);
   for (int64_t begin = 0; begin < job.count; begin += kStrip, values += 4 * kStrip) {
     const int64_t count = lesser(kStrip, job.count - begin);
     const char* const codes = static_cast<const char*>(job.codes) + begin / 8 * kBits;

@@ -1,4 +1,4 @@
-#include "os/segment.h"
+#include "os/unix/segment.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -22,16 +22,6 @@ Descriptor create_segment(size_t bytes) {
   return segment;
 }
 
-std::shared_ptr<std::byte> map_segment(const Descriptor& segment, size_t bytes) {
-  constexpr const char* kAction = "mapping shared memory";
-  struct stat file = {};
-  if (fstat(segment.get(), &file) != 0 || static_cast<size_t>(file.st_size) < bytes) {
-    throw SystemError(kAction, EPROTO);
-  }
-  void* memory =
-      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, segment.get(), 0);
-  if (memory == MAP_FAILED) throw SystemError(kAction, errno);
-  return {static_cast<std::byte*>(memory), [bytes](std::byte* spent) { munmap(spent, bytes); }};
-}
+int segment_mapping_flags() { return MAP_SHARED | MAP_POPULATE; }
 
 }  // namespace narrowcast::os
